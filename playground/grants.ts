@@ -23,9 +23,10 @@ export const GRANTS = {
   },
 };
 
-/** Gives the file's path. */
-export async function writeGrants(dir: string): Promise<string> {
+/** Gives the file's path. Charts may depend on those in the cluster's `registry`. */
+export async function writeGrants(dir: string, registry?: string): Promise<string> {
   const file = join(dir, "grants.yml");
-  await writeFile(file, stringify(GRANTS));
+  const charts = registry && { "*/*": { staging: { chartRepositories: [registry] } } };
+  await writeFile(file, stringify({ repositories: { ...GRANTS.repositories, ...charts } }));
   return file;
 }

@@ -4,6 +4,8 @@ export interface Problem {
   remedy: string;
   /** Verbatim output that backs it up, such as the end of a log. */
   detail?: string;
+  /** The repository's file whose absence is the cause, for `init` to look for what generates it. */
+  missingFile?: string;
   link?: { label: string; url: string };
 }
 

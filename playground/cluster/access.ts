@@ -8,6 +8,8 @@ export interface ClusterAccess {
   toolboxImage: string;
   /** Busybox, make and buildah. */
   builderImage: string;
+  /** Busybox and nginx. */
+  proxyImage: string;
   /** `127.0.0.1:PORT`, plain HTTP, for the caller and in the names of images that the node runs. */
   registry: string;
   /** The same registry as a pod reaches it, since a pod's 127.0.0.1 is its own. */
@@ -18,6 +20,7 @@ export const accessTo = (kubeconfig: string, registry: string): ClusterAccess =>
   kubeconfig,
   toolboxImage: imageIn(registry, "toolbox"),
   builderImage: imageIn(registry, "builder"),
+  proxyImage: imageIn(registry, "proxy"),
   registry,
   registryForPods: registry.replace("127.0.0.1", NODE_IP),
 });

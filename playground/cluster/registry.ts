@@ -7,28 +7,34 @@ const TAG = "1";
 export const imageIn = (registry: string, name: ImageName): string => `${registry}/${name}:${TAG}`;
 
 export async function pushImages(registry: string, layers: Record<ImageName, Layer>): Promise<void> {
-  await Promise.all(Object.entries(layers).map(([name, layer]) => pushImage(`http://${registry}/v2/${name}`, layer)));
+  await Promise.all(Object.entries(layers).map(([name, layer]) => pushImage(registry, name, [layer])));
 }
 
-async function pushImage(repository: string, layer: Layer): Promise<void> {
+/** Pushes `name:1`. */
+export async function pushImage(registry: string, name: string, layers: Layer[]): Promise<void> {
+  const repository = `http://${registry}/v2/${name}`;
   const config = Buffer.from(
     JSON.stringify({
       architecture: process.arch === "x64" ? "amd64" : process.arch,
       os: "linux",
-      config: { Env: ["PATH=/usr/bin:/bin", "HOME=/tmp"], Cmd: ["sleep", "infinity"] },
-      rootfs: { type: "layers", diff_ids: [layer.digest] },
-      history: [{ created_by: "Slipway's playground" }],
+      config: { Env: ["PATH=/usr/bin:/bin", "HOME=/tmp"], Cmd: ["sleep", "infinity"], User: layers.at(-1)?.user },
+      rootfs: { type: "layers", diff_ids: layers.map(({ digest }) => digest) },
+      history: layers.map(() => ({ created_by: "Slipway's playground" })),
     }),
   );
-  const content = await readFile(layer.file);
-  await pushBlob(repository, layer.digest, content);
+  const pushed = layers.map(async ({ file, digest }) => {
+    const content = await readFile(file);
+    await pushBlob(repository, digest, content);
+    return { mediaType: "application/vnd.oci.image.layer.v1.tar", digest, size: content.length };
+  });
+  const descriptors = await Promise.all(pushed);
   await pushBlob(repository, digestOf(config), config);
 
   const body = JSON.stringify({
     schemaVersion: 2,
     mediaType: MANIFEST,
     config: { mediaType: "application/vnd.oci.image.config.v1+json", digest: digestOf(config), size: config.length },
-    layers: [{ mediaType: "application/vnd.oci.image.layer.v1.tar", digest: layer.digest, size: content.length }],
+    layers: descriptors,
   });
   await send(`${repository}/manifests/${TAG}`, { method: "PUT", headers: { "content-type": MANIFEST }, body });
 }

@@ -5,7 +5,7 @@ import { basename, dirname, join } from "node:path";
 import { run } from "../run.ts";
 import { fetchFromDebian, libraryPath, TRIPLET } from "./debian.ts";
 import { findProgram } from "./path.ts";
-import { BUILDER_FROM_DEBIAN, LUA_FROM_DEBIAN, type Pins, TOOLBOX_FROM_DEBIAN } from "./pins.ts";
+import { BUILDER_FROM_DEBIAN, LUA_FROM_DEBIAN, type Pins, PROXY_FROM_DEBIAN, TOOLBOX_FROM_DEBIAN } from "./pins.ts";
 import type { Shelf } from "./shelf.ts";
 
 interface Recipe {
@@ -16,6 +16,8 @@ interface Recipe {
   folders?: string[];
   links?: Record<string, string>;
   files?: Record<string, string>;
+  /** Root, unless given. */
+  user?: string;
 }
 
 const RECIPES = {
@@ -38,6 +40,7 @@ const RECIPES = {
     folders: ["usr/share/lua/5.4", `usr/lib/${TRIPLET}/lua/5.4`],
     links: { "usr/bin/lua": "lua5.4" },
   },
+  proxy: { packages: PROXY_FROM_DEBIAN, programs: ["nginx"], user: "101" },
 } satisfies Record<string, Recipe>;
 
 /** Raise this when `assembleRoot` changes, so that cached images are built again. */
@@ -54,6 +57,8 @@ export type ImageName = keyof typeof RECIPES;
 export interface Layer {
   file: string;
   digest: string;
+  /** Whom the image runs as. */
+  user?: string | undefined;
 }
 
 export const digestOf = (content: Buffer): string => `sha256:${createHash("sha256").update(content).digest("hex")}`;
@@ -62,6 +67,7 @@ export const imageLayers = async (shelf: Shelf): Promise<Record<ImageName, Layer
   toolbox: await layerOf(shelf, "toolbox"),
   builder: await layerOf(shelf, "builder"),
   lua: await layerOf(shelf, "lua"),
+  proxy: await layerOf(shelf, "proxy"),
 });
 
 async function layerOf(shelf: Shelf, name: ImageName): Promise<Layer> {
@@ -76,7 +82,7 @@ async function layerOf(shelf: Shelf, name: ImageName): Promise<Layer> {
     await run("tar", ["--create", `--file=${dir}/layer.tar`, ...forAnyUser, `--directory=${work}/root`, "."]);
     await writeFile(join(dir, "digest"), digestOf(await readFile(join(dir, "layer.tar"))));
   });
-  return { file: join(dir, "layer.tar"), digest: await readFile(join(dir, "digest"), "utf8") };
+  return { file: join(dir, "layer.tar"), digest: await readFile(join(dir, "digest"), "utf8"), user: recipe.user };
 }
 
 async function assembleRoot(recipe: Recipe, packages: string, root: string): Promise<void> {
@@ -88,7 +94,7 @@ async function assembleRoot(recipe: Recipe, packages: string, root: string): Pro
     await writeFile(await placeFor(root, path), content);
   }
   for (const name of ["busybox", ...recipe.programs]) {
-    const program = findProgram(name, `${packages}/usr/bin:${packages}/bin`);
+    const program = findProgram(name, `${packages}/usr/bin:${packages}/bin:${packages}/usr/sbin`);
     if (!program) throw new Error(`The packages fetched from Debian have no program called ${name}.`);
     await copyFile(program, await placeFor(root, `usr/bin/${name}`));
     await copyLibraries(program, packages, root);

@@ -38,6 +38,8 @@ export const LUA_FROM_DEBIAN: Pins = {
   "lua-cjson": "2.1.0",
 };
 
+export const PROXY_FROM_DEBIAN: Pins = { busybox, nginx: "1.22.1" };
+
 /** `rclone serve s3` is the bucket that results are tested on. */
 export const S3_SERVER_FROM_CONDA: Pins = { rclone: "1.73.3" };
 

@@ -16,7 +16,8 @@ export const usage = `Usage: slipway init [DIR] [--print] [--force] [--json]
 
 Looks at the checkout in DIR, by default this folder, and writes ${CONFIG_PATH},
 with its JSON Schema beside it for editors. Then it says what is left to fill in,
-and what the server's owner must grant. It runs none of the repository's code.
+and what the server's owner must grant. It runs none of the repository's code,
+and fetches only the dependencies that a chart has locked.
 
   --print    Write nothing: print the file, and the rest on standard error
   --force    Replace the files if they are there

@@ -141,7 +141,7 @@ export const rehearse: Command = {
   name: "rehearse",
   syntax: "[accept] [SHA]",
   summary:
-    "Runs this pull request's own definitions of jobs and generators, without Secrets. An admin can `accept` the results.",
+    "Runs this pull request's own definitions of jobs and generators, without Secrets, and deploys by its own `staging` keys. An admin can `accept` the results.",
   role: "write",
   decide({ consent, role }, args) {
     const { word, sha } = readArguments(rehearse, args, ["accept"], true);

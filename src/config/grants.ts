@@ -37,6 +37,8 @@ const staging = section({
   pool: listOf(clusterName).optional(),
   /** Prefixes of the images that the server's registry credentials may be used for. */
   registries: listOf(z.string().regex(/^\S+$/, "must be a registry, or the start of an image's name")).optional(),
+  /** Prefixes of the repositories, besides `registries`, that a chart's dependencies may be fetched from. */
+  chartRepositories: listOf(z.string().regex(/^\S+$/, "must be the start of a chart repository's address")).optional(),
 });
 
 const grant = section({

@@ -103,7 +103,7 @@ export const configSchema = section({
   review: reviewSchema.prefault({}).describe("[The review](review.md) of permissions, workloads and the API"),
   staging: stagingSchema
     .optional()
-    .describe("[Staging](staging.md), from exactly one of `helm`, `kustomize` and `manifests`"),
+    .describe("[Staging](staging.md), from exactly one of `helm`, `kustomize`, `manifests` and `sources`"),
   jira: jiraSchema
     .optional()
     .describe("[Jira](jira.md) issues in pull requests' titles. `{}` turns on links and labels"),

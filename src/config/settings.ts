@@ -68,6 +68,11 @@ export const environmentSchema = z.object({
     .regex(/^\S+$/)
     .default("alpine/git:v2.49.1")
     .describe("an image that has busybox and git"),
+  SLIPWAY_PROXY_IMAGE: z
+    .string()
+    .regex(/^\S+$/)
+    .default("docker.io/nginxinc/nginx-unprivileged:1.28-alpine")
+    .describe("an image that has nginx and `sh`, and a numeric user other than root"),
   SLIPWAY_GRANTS_FILE: z.string().optional().describe("the path of a YAML file of grants"),
   SLIPWAY_NAMESPACE: dnsLabel.optional().describe("the namespace that Slipway itself runs in"),
   SLIPWAY_STAGING_KUBECONFIG: z
@@ -190,6 +195,7 @@ function settingsFrom(env: Environment, privateKey: string, grants: Grants, inPo
     staging: {
       kubeconfig: env.SLIPWAY_STAGING_KUBECONFIG,
       ownNamespace: env.SLIPWAY_NAMESPACE ?? podNamespace(inPod),
+      proxyImage: env.SLIPWAY_PROXY_IMAGE,
       stuckMs: env.SLIPWAY_TEARDOWN_PATIENCE_SECONDS * 1000,
     },
     registries: { authFile: env.SLIPWAY_REGISTRY_AUTH_FILE, insecure: env.SLIPWAY_INSECURE_REGISTRIES },

@@ -1,9 +1,23 @@
+import { RE2JS } from "re2js";
 import { z } from "zod";
-import { duration, imageName, listOf, oneOf, REQUIRED, repositoryPath, section, template, text } from "./fields.ts";
+import {
+  duration,
+  imageName,
+  listOf,
+  objectName,
+  oneOf,
+  REQUIRED,
+  repositoryPath,
+  section,
+  template,
+  text,
+} from "./fields.ts";
 
-const SOURCES = "`helm`, `kustomize` and `manifests`";
-const sourcesIn = ({ helm, kustomize, manifests }: Record<string, unknown>) =>
-  [helm, kustomize, manifests].filter(Boolean).length;
+const TOOLS = "`helm`, `kustomize` and `manifests`";
+const SOURCES = "`helm`, `kustomize`, `manifests` and `sources`";
+const MOST_SOURCES = 20;
+const sourcesIn = ({ helm, kustomize, manifests, sources }: Record<string, unknown>) =>
+  [helm, kustomize, manifests, sources].filter(Boolean).length;
 
 const crdName = text.regex(/^[a-z0-9-]+(\.[a-z0-9-]+){2,}$/, "must be a CRD's name, such as `widgets.example.org`");
 const apiName = text.regex(/^[a-z0-9][a-z0-9.-]*(\/[a-z0-9]+)?$/, "must be an API such as `monitoring.coreos.com/v1`");
@@ -29,7 +43,41 @@ const pause = section({
   value: statusValue.default("true").describe("The annotation's value"),
 });
 
-export const stagingSchema = section({
+function isPattern(pattern: string): boolean {
+  try {
+    return Boolean(RE2JS.compile(pattern));
+  } catch {
+    return false;
+  }
+}
+const pattern = template.refine(isPattern, "must be a name, or a regular expression such as `.*-metrics`");
+
+const identity = {
+  group: pattern.optional().describe("An API group, such as `monitoring.coreos.com`"),
+  version: pattern.optional().describe("A version, such as `v1`"),
+  kind: pattern.optional().describe("A kind"),
+  name: pattern.optional().describe("A name as rendered, with any prefix"),
+  namespace: pattern.optional().describe("A namespace as rendered"),
+};
+const selects = (target: object) => Object.keys(target).length > 0;
+const SELECTS = `${REQUIRED} to say which objects it means, as with \`kind\` or \`name\``;
+
+const patch = section({
+  patch: template.optional().describe("A strategic merge patch or a JSON patch, as text"),
+  path: repositoryPath.optional().describe("Instead of `patch`, a file that holds it"),
+  target: section({
+    ...identity,
+    labelSelector: text.optional().describe("A selector of labels"),
+    annotationSelector: text.optional().describe("A selector of annotations"),
+  })
+    .refine(selects, SELECTS)
+    .optional()
+    .describe("The objects to patch. Unset, the one that a strategic merge patch names"),
+})
+  .refine(({ patch, path }) => patch || path, `${REQUIRED} to have \`patch\` or \`path\``)
+  .refine(({ patch, path }) => !(patch && path), "must have only one of `patch` and `path`");
+
+const tools = {
   helm: section({
     chart: repositoryPath.describe("The chart's folder"),
     values: z.record(z.string(), z.unknown()).default({}).describe("Values, which win over `valuesFiles`"),
@@ -45,6 +93,25 @@ export const stagingSchema = section({
   manifests: section({ paths: listOf(repositoryPath).describe("Files or globs") })
     .optional()
     .describe("Deploys plain manifests"),
+};
+
+const source = section(tools)
+  .refine((given) => sourcesIn(given) >= 1, `${REQUIRED} to have one of ${TOOLS}`)
+  .refine((given) => sourcesIn(given) <= 1, `must have only one of ${TOOLS}`);
+
+export const stagingSchema = section({
+  ...tools,
+  sources: listOf(source)
+    .refine(({ length }) => length >= 1 && length <= MOST_SOURCES, `must have from 1 to ${MOST_SOURCES} sources`)
+    .optional()
+    .describe("Deploys [several of those](staging-sources.md), in order"),
+  exclude: listOf(section(identity).refine(selects, SELECTS))
+    .optional()
+    .describe("Objects to leave out. Each value is a regular expression that must match whole"),
+  patches: listOf(patch).optional().describe("Changes to the rendered objects, as kustomize's `patches`"),
+  secrets: listOf(objectName)
+    .optional()
+    .describe("[Granted](server.md#grants) Secrets to copy in. Pods pull with those that are registry logins"),
   artifacts: text.optional().describe("A job whose artifacts are laid over the checkout before rendering"),
   needs: listOf(text).default([]).describe("Jobs, or other CI's checks, that must pass first"),
   images: z

@@ -13,7 +13,7 @@ import { MAIN_CLUSTER, NO_STAGING_GRANT } from "../policy/staging-grant.ts";
 import { messageOf } from "../problem.ts";
 import { listed } from "../text/words.ts";
 import { type Check, checked, failed, failure, skipped, warning } from "./report.ts";
-import { clusterKindsOf, grantsOn, jobRights, type Right, roleRights, stagingRights } from "./rights.ts";
+import { clusterKindsOf, grantsOn, jobRights, type Right, ROLE_RIGHTS, stagingRights } from "./rights.ts";
 
 const GRANT_IT = "Add that to the role of Slipway's account. docs/installing.md lists the rights.";
 
@@ -128,7 +128,7 @@ async function checkStaging(name: string, cluster: Cluster, settings: Settings):
   const unknown = kinds.filter((kind) => !resources.has(kind));
   const granted = [...resources.values()];
   const denied = await lacking(cluster, stagingRights(name, grants, granted));
-  const deniedOnRoles = await lacking(cluster, roleRights(granted));
+  const deniedOnRoles = await lacking(cluster, ROLE_RIGHTS);
   // A cluster that no grant speaks of may be meant for jobs alone.
   const isMeant = grants.some((grant) => !isDeepStrictEqual(grant, NO_STAGING_GRANT));
   return checked(title, "Slipway may create environments, with all that is granted.", [

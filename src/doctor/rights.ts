@@ -53,7 +53,12 @@ export const clusterKindsOf = (grants: StagingGrant[]): string[] =>
 export function stagingRights(cluster: string, grants: StagingGrant[], granted: string[]): Right[] {
   const staged = [
     ...["namespaces", "secrets", "configmaps", "services", "serviceaccounts", "deployments.apps"],
-    ...[`roles.${RBAC_GROUP}`, `rolebindings.${RBAC_GROUP}`],
+    ...[
+      `roles.${RBAC_GROUP}`,
+      `rolebindings.${RBAC_GROUP}`,
+      `clusterroles.${RBAC_GROUP}`,
+      `clusterrolebindings.${RBAC_GROUP}`,
+    ],
     ...["resourcequotas", "limitranges", "networkpolicies.networking.k8s.io"],
   ];
   const observed = ["pods", "events", "replicasets.apps", "statefulsets.apps", "daemonsets.apps", "jobs.batch"];
@@ -67,6 +72,7 @@ export function stagingRights(cluster: string, grants: StagingGrant[], granted: 
     ...on(granted.includes(CRDS) ? [] : [CRDS], ["get", "list"]),
     ...on(observed, ["list"]),
     ...on(["pods/log"], ["get"]),
+    ...on(["subjectaccessreviews.authorization.k8s.io"], ["create"]),
     ...on(["podtemplates"], ["create", "patch"]),
     ...(grants.some(({ pool }) => pool.includes(cluster))
       ? [
@@ -78,5 +84,4 @@ export function stagingRights(cluster: string, grants: StagingGrant[], granted: 
 }
 
 /** Without these, a staged role may grant only what Slipway itself holds. */
-export const roleRights = (granted: string[]): Right[] =>
-  on([`roles.${RBAC_GROUP}`, ...granted.filter((each) => each === `clusterroles.${RBAC_GROUP}`)], ["escalate", "bind"]);
+export const ROLE_RIGHTS: Right[] = on([`roles.${RBAC_GROUP}`, `clusterroles.${RBAC_GROUP}`], ["escalate", "bind"]);

@@ -1,5 +1,6 @@
 // What a job's pod gets of a repository: one commit to stand on, and as little history as its scripts need.
 import { join } from "node:path";
+import { unique } from "../collections.ts";
 import type { Checkout } from "../k8s/runs/index.ts";
 import { ProblemError } from "../problem.ts";
 import { makeScratchFolder } from "../system/scratch.ts";
@@ -8,13 +9,14 @@ import { mergeCommit, treeOf } from "./candidates.ts";
 import { assertFitsOnDisk } from "./contents.ts";
 import type { Mirror } from "./mirror.ts";
 import { commitId, GitError, git } from "./run.ts";
+import { describingTags } from "./tags.ts";
 
 export interface CheckoutRequest {
   sha: string;
   /** When given, `sha` is merged into it. */
   baseSha?: string;
-  /** `sha` already has the base merged in, and is checked out as it is. */
-  isMerged?: boolean;
+  /** Nothing is merged: `sha` already has the base in it, or is wanted without. */
+  asItIs?: boolean;
   /** Becomes a branch at `baseSha`, or at `sha` where there is no base. */
   baseBranch?: string;
 }
@@ -24,20 +26,27 @@ const MOST_FORK_POINTS = 30;
 
 export async function checkoutFor(
   mirror: Mirror,
-  { sha, baseSha, baseBranch, isMerged }: CheckoutRequest,
+  { sha, baseSha, baseBranch, asItIs }: CheckoutRequest,
 ): Promise<Checkout> {
   const [head, base] = [commitId(sha), commitId(baseSha ?? sha)];
   await mirror.fetch(head, base);
-  const [commit, shallow, refs] = await Promise.all([
-    head === base || isMerged ? head : testMerge(mirror, base, head),
-    head === base ? [head] : historyEdge(mirror, base, head),
+  const [commit, allTags, branches] = await Promise.all([
+    head === base || asItIs ? head : testMerge(mirror, base, head),
+    mirror.tags(),
     baseBranch === undefined ? {} : branchRefs(mirror, baseBranch, base),
   ]);
-  const [tree] = await Promise.all([treeOf(mirror, commit), assertFitsOnDisk(mirror, commit)]);
+  const tags = await describingTags(mirror, allTags, commit);
+  const [tree, shallow] = await Promise.all([
+    treeOf(mirror, commit),
+    historyEdge(mirror, { base, head, commit }, unique(tags.map((tag) => tag.commit))),
+    assertFitsOnDisk(mirror, commit),
+  ]);
+  const refs = { ...branches, ...Object.fromEntries(tags.map(({ ref, object }) => [ref, object])) };
 
   const { path, remove } = await makeScratchFolder(mirror.scratch);
   try {
-    const input = `${shallow.map((edge) => `--shallow ${edge}\n`).join("")}${commit}\n`;
+    const wanted = unique([commit, ...Object.values(refs), base]);
+    const input = [...shallow.map((edge) => `--shallow ${edge}`), ...wanted, ""].join("\n");
     const { text } = await git(mirror.dir, ["pack-objects", "--quiet", "--revs", join(path, "commit")], { input });
     return { packFile: join(path, `commit-${text}.pack`), commit, tree, shallow, refs, dispose: remove };
   } catch (error) {
@@ -64,8 +73,13 @@ async function testMerge(mirror: Mirror, base: string, head: string): Promise<st
   });
 }
 
-/** Where history may be cut off without changing `base..head` or the merge base. */
-async function historyEdge({ dir }: Mirror, base: string, head: string): Promise<string[]> {
+/** Where history may be cut off without changing `base..head`, the merge base, or how far `commit` is from a tag. */
+async function historyEdge(
+  { dir }: Mirror,
+  { base, head, commit }: Record<"base" | "head" | "commit", string>,
+  tagged: string[],
+): Promise<string[]> {
+  if (head === base && tagged.length === 0) return [head];
   const whole = new Set<string>();
   const needed = new Set([base, head]);
   const keepWhole = async (...range: string[]) => {
@@ -78,10 +92,12 @@ async function historyEdge({ dir }: Mirror, base: string, head: string): Promise
   const edge = () => [...needed].filter((commit) => !whole.has(commit));
 
   await keepWhole(`${base}...${head}`);
+  for (const tag of tagged) await keepWhole(`${tag}..${commit}`);
   const forkPoints = edge();
   if (forkPoints.length > MOST_FORK_POINTS) return [];
-  // A branch that has merged its base forks from it more than once. Each fork must stay an ancestor of the base.
-  if (forkPoints.length > 1) for (const point of forkPoints) await keepWhole("--ancestry-path", `${point}..${base}`);
+  // A branch that has merged its base forks from it more than once. Each fork must stay an ancestor of the base and the tags.
+  for (const point of forkPoints.length > 1 ? forkPoints : [])
+    await keepWhole("--ancestry-path", `^${point}`, base, ...tagged);
   return edge();
 }
 

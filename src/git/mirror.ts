@@ -7,6 +7,7 @@ import type { PullRef } from "../pull-ref.ts";
 import { lastUse, noteUse, readCache, surplus } from "./cache.ts";
 import { fetchCommits } from "./fetch.ts";
 import { type Credentials, commitId, GitError, git } from "./run.ts";
+import { parseTags, type Tag } from "./tags.ts";
 
 /** A local bare copy of a repository, as one pull request uses it. It is only a cache. */
 export interface Mirror {
@@ -17,6 +18,8 @@ export interface Mirror {
   credentials(): Promise<Credentials>;
   /** Makes sure that the commits are here, with their history. */
   fetch(...shas: string[]): Promise<void>;
+  /** As GitHub has them now. */
+  tags(): Promise<Tag[]>;
   /** Lets go of this pull request's commits. */
   release(): Promise<void>;
 }
@@ -83,6 +86,11 @@ export class Mirrors {
       });
     };
 
+    const tags = async () => {
+      const url = urlOf(`${pull.owner}/${pull.repo}`);
+      return parseTags((await git(dir, ["ls-remote", "--tags", url], { credentials: await credentials() })).text);
+    };
+
     const release = () =>
       this.#inTurn(dir, async () => {
         const shas = await held(refs);
@@ -91,7 +99,7 @@ export class Mirrors {
         await git(dir, ["gc", "--auto", "--quiet"]);
       });
 
-    return { dir, scratch: this.scratch, urlOf, credentials, fetch, release };
+    return { dir, scratch: this.scratch, urlOf, credentials, fetch, tags, release };
   }
 
   /** Drops the mirrors that have long been unused, and the least recently used beyond a size. */

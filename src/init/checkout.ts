@@ -1,15 +1,19 @@
 // A throwaway copy of what a pull request would hold, since rendering changes the folder that it is given.
 import { existsSync } from "node:fs";
-import { copyFile, lstat, mkdir, readdir, readFile, readlink, stat, symlink } from "node:fs/promises";
+import { copyFile, lstat, mkdir, readdir, readFile, readlink, stat, symlink, writeFile } from "node:fs/promises";
 import { tmpdir } from "node:os";
 import { dirname, join } from "node:path";
 import { unique } from "../collections.ts";
-import { openRenderer, type Renderer } from "../k8s/render/index.ts";
+import type { ChartFetcher } from "../k8s/render/helm-lock.ts";
+import { type Manifest, type ManifestSource, openRenderer, type Renderer } from "../k8s/render/index.ts";
 import { DEFAULT_LIMITS } from "../k8s/render/limits.ts";
-import { ProblemError } from "../problem.ts";
+import { type Problem, ProblemError } from "../problem.ts";
+import { chartFetcher } from "../registry/index.ts";
 import { runProgram } from "../system/run-program.ts";
 import { withScratchFolder } from "../system/scratch.ts";
 import { quoted } from "../text/words.ts";
+
+export const RELEASE = { namespace: "staging-pr-1", release: "pr-1" };
 
 export interface Checkout {
   isRepository: boolean;
@@ -18,6 +22,11 @@ export interface Checkout {
   /** What the files that `isRead` picks hold. */
   texts: Map<string, string>;
   render: Renderer;
+  /** Those that rendering has fetched a chart's locked dependencies from. */
+  chartRepositories: Set<string>;
+  read(path: string): Promise<string>;
+  /** Puts something in the place of a file that would be generated. */
+  standIn(path: string, text: string): Promise<void>;
 }
 
 const NOT_COPIED = /(^|\/)(\.git|vendor|node_modules)(\/|$)|\.go$/;
@@ -95,10 +104,32 @@ export async function withCheckout<T>(
       .filter((path) => !NOT_THE_PROJECT.test(path) && !UNWRITABLE.test(path))
       .sort()
       .sort((a, b) => a.split("/").length - b.split("/").length);
+    const chartRepositories = new Set<string>();
+    const fetchChart: ChartFetcher = (chart) => {
+      chartRepositories.add(chart.repository.replace(/^\w+:\/\/|\/+$/g, ""));
+      return chartFetcher({ authFile: undefined, insecure: [] }, "any")(chart);
+    };
     // This breaks the links that lead out, so it comes before any reading.
-    const render = await openRenderer(root);
+    const render = await openRenderer(root, {}, { fetchChart });
     const texts = new Map<string, string>();
-    for (const path of files.filter(isRead)) texts.set(path, await readFile(join(root, path), "utf8").catch(() => ""));
-    return use({ isRepository, files, texts, render });
+    const read = (path: string) => readFile(join(root, path), "utf8").catch(() => "");
+    for (const path of files.filter(isRead)) texts.set(path, await read(path));
+    const standIn = async (path: string, text: string) => {
+      await mkdir(dirname(join(root, path)), { recursive: true });
+      await writeFile(join(root, path), text);
+    };
+    return use({ isRepository, files, texts, render, read, standIn, chartRepositories });
   });
+}
+
+export async function rendering(
+  { render }: Checkout,
+  source: ManifestSource,
+): Promise<{ objects: Manifest[]; problems: Problem[] }> {
+  try {
+    return { objects: (await render(source, RELEASE)).map(({ manifest }) => manifest), problems: [] };
+  } catch (error) {
+    if (error instanceof ProblemError) return { objects: [], problems: error.problems };
+    throw error;
+  }
 }

@@ -10,9 +10,20 @@ type Texts = Map<string, string>;
 
 const GENERATORS = ["generate", "manifests"];
 
+/** A job that names a cache which isn't granted is refused, so these are proposed commented out. */
+const GO_CACHES = {
+  comment: "Keeps Go's modules and build results between runs, once the cache is granted.",
+  value: { caches: { go: "/cache/go" }, env: { GOMODCACHE: "/cache/go/modules", GOCACHE: "/cache/go/build" } },
+};
+const GO_CACHE_GRANT = {
+  at: ["caches"] satisfies Entry["at"],
+  comment: "Only for Go's caches: a PersistentVolumeClaim in the jobs' namespace.",
+  value: { go: "go-cache" },
+};
+
 export const describesRuns = (path: string): boolean => ["Makefile", "go.mod", "PROJECT"].includes(basename(path));
 
-function goImage(texts: Texts, dir: string): string | undefined {
+export function goImage(texts: Texts, dir: string): string | undefined {
   const module =
     withFolders(dir)
       .map((folder) => texts.get(join(folder, "go.mod")))
@@ -42,7 +53,7 @@ function fromMakefile(texts: Texts, dir: string, suffix: string): Suggestion {
   const entry = (at: Entry["at"], wanted: string[], comment: string): Entry[] => {
     const run = wanted.filter((name) => present.includes(name) && !unfit.includes(name)).map((name) => `make ${name}`);
     const value = { image: image ?? `${EXAMPLE_REGISTRY}/tools`, ...(dir !== "." && { dir }), run };
-    return run.length > 0 ? [{ at, comment, value, isOff: !image }] : [];
+    return run.length > 0 ? [{ at, comment, value, isOff: !image, extra: image ? GO_CACHES : undefined }] : [];
   };
   const entries = [
     ...entry(
@@ -68,7 +79,12 @@ export function suggestRuns(texts: Texts): Suggestion[] {
     .map(dirname)
     .filter((dir) => dir === "." || texts.has(join(dir, "PROJECT")) || texts.has(join(dir, "go.mod")));
   const names = namesOf(dirs);
-  return dirs.map((dir, index) => fromMakefile(texts, dir, dir === "." ? "" : `-${names[index]}`));
+  const runs = dirs.map((dir, index) => fromMakefile(texts, dir, dir === "." ? "" : `-${names[index]}`));
+  const todo = [
+    "Each Go job downloads and compiles everything anew. Uncomment its `caches` and `env` once the cache is granted.",
+  ];
+  const usesGo = runs.some(({ entries }) => entries.some(({ extra }) => extra));
+  return [...runs, ...(usesGo ? [{ entries: [], todo, grants: [GO_CACHE_GRANT] }] : [])];
 }
 
 const CAPABILITIES = ["SYS_ADMIN", "SYS_CHROOT"];

@@ -1,18 +1,33 @@
-// What a checkout could be staged from, and its samples.
+// What a checkout could be staged from.
 import { posix } from "node:path";
 import type { ManifestSource } from "../k8s/render/index.ts";
-import { layoutOf } from "../review/layout.ts";
+import { layoutOf, withParts } from "../review/layout.ts";
 
 const { basename, dirname } = posix;
 
 export interface Candidate {
   source: ManifestSource;
   folder: string;
+  /** Whether rendering it reads this file. */
+  reads(file: string): boolean;
 }
 
 /** kubebuilder and operator-sdk keep these beside `config/default`, for other purposes. */
+const SCAFFOLDING = [
+  "manifests",
+  "samples",
+  "scorecard",
+  "prometheus",
+  "certmanager",
+  "webhook",
+  "network-policy",
+  "crd",
+  "rbac",
+  "manager",
+];
+
 const isScaffolding = (folder: string, defaults: string[]): boolean =>
-  defaults.some((each) => each !== folder && dirname(each) === dirname(folder));
+  SCAFFOLDING.includes(basename(folder)) && defaults.some((each) => dirname(each) === dirname(folder));
 
 /** Best first. */
 export function candidatesIn(files: string[], texts: Map<string, string>): Candidate[] {
@@ -31,21 +46,28 @@ export function candidatesIn(files: string[], texts: Map<string, string>): Candi
   const charts = whole.filter(
     ({ tool, folder }) => tool === "helm" && !texts.has(posix.join(folder, "../../watches.yaml")),
   );
-  const kustomized = (path: string): Candidate => ({ source: { kustomize: { path } }, folder: path });
+  const readBy = (folder: string) => (file: string) =>
+    recipes
+      .filter((recipe) => recipe.folder === folder)
+      .flatMap(withParts)
+      .some((part) => [...part.resources, ...part.inputs].includes(file) || dirname(file) === part.folder);
+  const kustomized = (path: string): Candidate => ({
+    source: { kustomize: { path } },
+    folder: path,
+    reads: readBy(path),
+  });
   const found = [
     ...defaults.map(kustomized),
-    ...charts.map(({ folder }) => ({ source: { helm: { chart: folder } }, folder })),
+    ...charts.map(({ folder }) => ({ source: { helm: { chart: folder } }, folder, reads: readBy(folder) })),
     ...overlays.map(kustomized),
   ];
   const paths = ["yaml", "yml"]
     .filter((ending) => files.some((path) => dirname(path) === "deploy" && path.endsWith(`.${ending}`)))
     .map((ending) => `deploy/*.${ending}`);
-  return found.length === 0 && paths.length > 0 ? [{ source: { manifests: { paths } }, folder: "deploy" }] : found;
+  return found.length === 0 && paths.length > 0
+    ? [{ source: { manifests: { paths } }, folder: "deploy", reads: () => false }]
+    : found;
 }
 
-/** `activate` takes globs, so a name that would read as one is left out. Later API versions come first. */
-export const samplesIn = (files: string[]): string[] =>
-  files
-    .filter((path) => /(^|\/)samples\/[^/]+\.ya?ml$/.test(path) && !basename(path).startsWith("kustomization."))
-    .filter((path) => !/[*?[\]{}()!+@|\\"]/.test(path))
-    .reverse();
+/** `paths` and `activate` take globs, so a name that would read as one can't be given. */
+export const isPlainPath = (path: string): boolean => !/[*?[\]{}()!+@|\\"]/.test(path);

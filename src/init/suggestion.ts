@@ -8,6 +8,8 @@ export interface Entry {
   /** Slipway's own words only, never the checkout's. */
   comment: string;
   value: unknown;
+  /** Further keys of `value`, which are written commented out below it. */
+  extra?: { comment: string; value: unknown } | undefined;
   /** It is written commented out. */
   isOff?: boolean;
 }
@@ -35,8 +37,9 @@ function yamlOf(value: unknown): string {
   return document.toString({ lineWidth: 0, flowCollectionPadding: false }).trimEnd();
 }
 
-function entryText({ at, comment, value, isOff }: Entry): string {
-  const body = yamlOf({ [at[1] ?? at[0]]: value });
+function entryText({ at, comment, value, isOff, extra }: Entry): string {
+  const more = extra ? [prefixed("  # ", `${extra.comment}\n${yamlOf(extra.value)}`)] : [];
+  const body = [yamlOf({ [at[1] ?? at[0]]: value }), ...more].join("\n");
   return prefixed(at[1] ? "  " : "", `${prefixed("# ", comment)}\n${isOff ? prefixed("# ", body) : body}`);
 }
 

@@ -9,8 +9,7 @@ import { CRD, isBuiltIn, servedBy } from "../k8s/staging/plan/kinds.ts";
 import type { Rendered } from "../k8s/staging/types.ts";
 import { NO_STAGING_GRANT } from "../policy/staging-grant.ts";
 import type { Problem } from "../problem.ts";
-
-export const RELEASE = { namespace: "staging-pr-1", release: "pr-1" };
+import { RELEASE } from "./checkout.ts";
 
 const CLUSTER_SCOPED =
   /^(Cluster[A-Z]\w*|\w+Class|\w+WebhookConfiguration|\w+AdmissionPolicy(Binding)?|CustomResourceDefinition|APIService|CSIDriver|PersistentVolume|FlowSchema|PriorityLevelConfiguration|SecurityContextConstraints)$/;
@@ -24,10 +23,10 @@ export interface Trial {
   problems: Problem[];
 }
 
-export const ownResources = (manifests: Manifest[]): Resource[] =>
+const ownResources = (manifests: Manifest[]): Resource[] =>
   manifests.filter((object) => qualifiedKind(object) === CRD).flatMap(servedBy);
 
-function tryWith(rendered: Rendered, isolation: Isolation, clusterWide: boolean): Trial {
+function tryWith(rendered: Rendered, isolation: Isolation, clusterWide: boolean, hasCertManager: boolean): Trial {
   const own = ownResources(rendered.manifests);
   const objects = [...rendered.manifests, ...rendered.activate].filter(
     (object) => qualifiedKind(object) !== "Namespace",
@@ -45,10 +44,16 @@ function tryWith(rendered: Rendered, isolation: Isolation, clusterWide: boolean)
       .filter((object) => clusterWide || qualifiedKind(object) !== CLUSTER_ROLE_BINDING)
       .map((object) => (isBuiltIn(object) ? object.kind : qualifiedKind(object))),
   ).sort();
+  const isRequired = (typed: { apiVersion: string }) => hasCertManager || typed.apiVersion !== "cert-manager.io/v1";
   const { problems } = planDeployment({
     ...rendered,
-    resources,
-    rules: { isolation, grant: { ...NO_STAGING_GRANT, clusterKinds, clusterWide }, ownNamespace: undefined },
+    resources: resources.filter(isRequired),
+    rules: {
+      isolation,
+      grant: { ...NO_STAGING_GRANT, clusterKinds, clusterWide },
+      ownNamespace: undefined,
+      proxyImage: "proxy",
+    },
     environment: {
       namespace: RELEASE.namespace,
       pull: { owner: "OWNER", repo: "REPO", repoId: 1, installationId: 1, number: 1 },
@@ -59,17 +64,35 @@ function tryWith(rendered: Rendered, isolation: Isolation, clusterWide: boolean)
     by: "init",
     images: {},
     isUpgrade: false,
+    secrets: [],
+    authority: "",
+    hasServiceCa: false,
   });
-  const apis = unique(foreign.filter((object) => !isBuiltIn(object)).map(({ apiVersion }) => apiVersion)).sort();
+  const apis = unique(
+    foreign.filter((object) => !isBuiltIn(object) && isRequired(object)).map(({ apiVersion }) => apiVersion),
+  ).sort();
   return { isolation, clusterKinds, clusterWide, apis, problems };
 }
 
-/** With the least that the server's owner has to grant. */
+/** From the least that the server's owner has to grant to the most. */
+const ISOLATIONS = [
+  ["namespace", false],
+  ["exclusive", false],
+  ["exclusive", true],
+] as const;
+
+export const costOf = ({ isolation, clusterWide, apis, problems }: Trial): number =>
+  problems.length > 0
+    ? Infinity
+    : Number(isolation === "exclusive") + Number(clusterWide) + (apis.length > 0 ? 0.5 : 0);
+
+/** The cheapest way that works. With none, what stands in the way even of a whole cluster. */
 export function tryStaging(rendered: Rendered): Trial {
-  // A RoleBinding gives no right to a cluster-scoped kind, so such an operator couldn't read its own objects.
-  const needsCluster = ownResources(rendered.manifests).some(({ namespaced }) => !namespaced);
-  const shared = needsCluster ? undefined : tryWith(rendered, "namespace", false);
-  if (shared?.problems.length === 0) return shared;
-  const alone = tryWith(rendered, "exclusive", true);
-  return alone.problems.length === 0 ? alone : (shared ?? alone);
+  for (const [isolation, clusterWide] of ISOLATIONS) {
+    for (const hasCertManager of [false, true]) {
+      const trial = tryWith(rendered, isolation, clusterWide, hasCertManager);
+      if (trial.problems.length === 0) return trial;
+    }
+  }
+  return tryWith(rendered, "exclusive", true, true);
 }

@@ -1,7 +1,9 @@
+import { CONFIG_PATH } from "../config/location.ts";
 import { expiryOf, type Idleness } from "../policy/expiry.ts";
 import type { Pull } from "../policy/facts.ts";
 import type { Attempted, StagingOrder, StagingStatus } from "../policy/staging.ts";
 import { MAIN_CLUSTER } from "../policy/staging-grant.ts";
+import type { Problem } from "../problem.ts";
 import { clip, lengthOfTime, listed, moment, quoted, shortSha } from "../text/words.ts";
 import {
   bullets,
@@ -60,6 +62,7 @@ export function stagingComment(facts: StagingFacts): StagingComment {
     inspection?.key,
     cannotPause && order?.want === "deployed" ? `${order.pauseCommand}.pause` : undefined,
     phase === "failed" ? id : undefined,
+    phase === "ready" && status.trouble?.state === "down" && status.trouble.isLasting ? `${id}.down` : undefined,
     phase === "unacknowledged" ? `${id}.grants` : undefined,
     phase === "removing" && status.stuckOn.length > 0 ? `${id}.stuck` : undefined,
   ].filter((each) => each !== undefined);
@@ -85,7 +88,11 @@ function phaseText(facts: StagingFacts): Part[] {
       ];
     case "unacknowledged":
       return [
-        `✋ ${mention(status.by)}, **${commit(status.sha)} waits for its high-risk grants to be acknowledged.** The base branch doesn't have these:`,
+        `✋ ${mention(status.by)}, **${commit(status.sha)} waits for its high-risk grants to be acknowledged.** ${
+          status.isBaseUnseen
+            ? "Slipway can't render all that the base branch would deploy, so it can't tell whether these are new:"
+            : "The base branch doesn't have these:"
+        }`,
         bullets(
           fitting(
             status.grants.map(({ text }) => sentence(text)),
@@ -104,7 +111,9 @@ function phaseText(facts: StagingFacts): Part[] {
     }
     case "deploying":
       return [
-        `⏳ **Deploying ${commit(status.sha)} to staging**, in ${placeOf(status)}.`,
+        `⏳ **Deploying ${commit(status.sha)} to staging**${isExclusive(order) ? onCluster(status) : `, in ${placeOf(status)}`}.`,
+        status.waiting && sentence(`It is waiting for ${listed(status.waiting.waitingFor)}.`),
+        status.waiting && problemList(status.waiting.problems, LIST_BYTES),
         bullets(
           fitting(
             (status.missing ?? []).map(({ image, reason }) =>
@@ -120,8 +129,10 @@ function phaseText(facts: StagingFacts): Part[] {
       return [
         `❌ ${mention(status.by)}, **deploying ${commit(status.sha)} to staging failed.**`,
         problemList(status.problems, LIST_BYTES),
+        whoseKeys(order, status.problems),
         stillServing(status),
-        "Comment `/deploy-staging` to try again, or `/undeploy-staging` to remove whatever is there.",
+        status.resumable && "Should it stop crashing within `staging.timeout`, the deployment goes on by itself.",
+        `Comment ${commandOf(order)} to try again, or \`/undeploy-staging\` to remove whatever is there.`,
       ];
     case "removing":
       return [
@@ -142,8 +153,38 @@ function phaseText(facts: StagingFacts): Part[] {
 
 const ofCommit = ({ sha }: { sha: string | undefined }) => (sha ? ` of ${commit(sha)}` : "");
 
-const placeOf = ({ namespace, cluster }: Attempted) =>
-  `the namespace ${code(namespace)}${cluster && cluster !== MAIN_CLUSTER ? ` on the cluster ${code(cluster)}` : ""}`;
+const isExclusive = (order: StagingOrder | undefined) =>
+  order?.want === "deployed" && order.config.isolation === "exclusive";
+const isRehearsal = (order: StagingOrder | undefined) => order?.want === "deployed" && order.rehearsal === true;
+const commandOf = (order: StagingOrder | undefined) => code(isRehearsal(order) ? "/rehearse" : "/deploy-staging");
+
+const onCluster = ({ cluster }: Attempted) =>
+  cluster && cluster !== MAIN_CLUSTER ? ` on the cluster ${code(cluster)}` : "";
+
+function placeOf(status: Attempted & { runsIn?: string[] | undefined }): string {
+  const { namespace, runsIn = [namespace] } = status;
+  return `the namespace${runsIn.length > 1 ? "s" : ""} ${listed(runsIn.map((each) => code(each)))}${onCluster(status)}`;
+}
+
+/** People correct a key in the pull request, and wonder why nothing changes. */
+function whoseKeys(order: StagingOrder | undefined, problems: Problem[]): Part {
+  if (order?.want !== "deployed" || order.rehearsal) return undefined;
+  const from = `The \`staging\` keys came from ${code(CONFIG_PATH)} on the default branch`;
+  if (order.editsConfig) return `${from}, not from this pull request's. Comment \`/rehearse\` to try its own.`;
+  const isAboutKeys = problems.some(({ cause, remedy }) => /`staging[.`]/.test(cause + remedy));
+  return isAboutKeys && `${from}. To try others, change that file in this pull request and comment \`/rehearse\`.`;
+}
+
+function headline(status: Phase<"ready">): string {
+  const [sha, place] = [commit(status.sha), placeOf(status)];
+  if (status.paused) return `⏸️ **${sha} is paused in staging**, in ${place}. \`/resume-staging\` lets it run again.`;
+  if (!status.trouble) return `🚀 **${sha} is running in staging**, in ${place}.`;
+  const { state, sinceMs, isLasting } = status.trouble;
+  const since = moment(sinceMs / 1000);
+  if (state === "unseen")
+    return `❔ **Slipway can't tell how ${sha} is doing in staging**, in ${place}, since ${since}.`;
+  return `🔻 ${isLasting ? `${mention(status.by)}, ` : ""}**${sha} is down in staging**, in ${place}, since ${since}.`;
+}
 
 function stillServing({ serving, sha, cluster, paused }: Attempted): Part {
   if (paused) return "The environment is paused.";
@@ -160,14 +201,16 @@ function readyText({ pull: { head }, order, pageUrl }: StagingFacts, status: Pha
   const { links, notes } = config ?? status;
   const lines = [...Object.entries(links).map(([label, url]) => link(label, url)), ...notes.map(sentence)];
   const remarks = fitting((status.remarks ?? []).map(sentence), 8000);
+  const trouble = !status.paused && status.trouble;
   // With a later order, the update is about to begin.
   const isStale = status.sha !== head && config !== undefined;
   return [
-    status.paused
-      ? `⏸️ **${commit(status.sha)} is paused in staging**, in ${placeOf(status)}. \`/resume-staging\` lets it run again.`
-      : `🚀 **${commit(status.sha)} is running in staging**, in ${placeOf(status)}.`,
-    bullets(fitting(lines, 20_000)),
-    isStale && `⚠️ **It is stale.** The head is now ${commit(head)}: comment \`/deploy-staging\` to update.`,
+    headline(status),
+    trouble && problemList(trouble.problems, 15_000),
+    trouble && "This comment changes back if it recovers.",
+    bullets(fitting(lines, 12_000)),
+    isStale && `⚠️ **It is stale.** The head is now ${commit(head)}: comment ${commandOf(order)} to update.`,
+    isRehearsal(order) && "It is a rehearsal of this pull request's own `staging` keys.",
     remarks.length > 0 && details("How staging differs from the manifests", bullets(remarks)),
     order?.want === "deployed" &&
       `<sub>It is removed after ${lengthOfTime(order.config.ttl)} without activity. \`/staging-status\` shows its pods.${pageUrl ? ` ${link("All environments", pageUrl)}` : ""}</sub>`,

@@ -4,6 +4,7 @@ import type { Config } from "../config/schema.ts";
 import type { Problem } from "../problem.ts";
 import { listed, quoted, shortSha } from "../text/words.ts";
 import type { CheckResult } from "./checks.ts";
+import type { RunDefinition } from "./run-definitions.ts";
 
 /** Names of jobs, or of other CI's checks. */
 export const buildNames = ({ jobs, staging }: Config): string[] =>
@@ -31,10 +32,26 @@ export type Builds =
   /** `artifacts` are the keys of the results that hold the manifests. */
   | { state: "passed"; artifacts?: string[] };
 
-const isOfJob = (run: CheckResult["run"], job: string): boolean =>
-  run?.definition.kind === "job" && !run.definition.rehearsal && run.definition.group === job;
+/**
+ * The runs of these jobs that build the head. Where the base has nothing that the head lacks, the merge is the same
+ * tree, and a job that tested it needs no twin.
+ */
+export function buildsAmong(definitions: RunDefinition[], names: string[], isBehind: boolean): RunDefinition[] {
+  const jobs = definitions.filter(({ kind, group }) => kind === "job" && names.includes(group));
+  return jobs.filter(({ check, repeats }) => (isBehind ? !jobs.some((other) => other.repeats === check) : !repeats));
+}
 
-export function judgeBuilds(names: string[], checks: CheckResult[], artifactsJob?: string): Builds {
+export function judgeBuilds(
+  names: string[],
+  checks: CheckResult[],
+  artifactsJob?: string,
+  buildChecks?: Record<string, string[]>,
+): Builds {
+  const isOfJob = (run: CheckResult["run"], job: string): boolean => {
+    if (run?.definition.kind !== "job" || run.definition.group !== job) return false;
+    const { check, rehearsal, repeats } = run.definition;
+    return buildChecks ? (buildChecks[job]?.includes(check) ?? false) : !rehearsal && !repeats;
+  };
   const results = names.map((name) => ({
     name,
     matching: checks.filter(({ name: check, run }) => check === name || isOfJob(run, name)),

@@ -10,6 +10,7 @@ export const CONFIG_CHECK = "slipway/config";
 export const REVIEW_CHECK = "slipway/review";
 export const codegenCheck = (name: string): string => `slipway/codegen/${name}`;
 export const jobCheck = (name: string): string => `slipway/job/${name}`;
+export const headCheck = (check: string): string => check.replace("slipway/", "slipway/staging/");
 export const rehearsalCheck = (check: string): string => check.replace("slipway/", "slipway/rehearsal/");
 
 export const ACTIONS_APP = "github-actions";

@@ -75,7 +75,7 @@ export function pullRunRules({
     wants: (definition) =>
       definition.check in requests.asked ||
       (!definition.rehearsal && isAutomatic(definition, pull.baseBranch, comparison)),
-    holdBack({ check, kind, secrets, capabilities }, progress): Problem | undefined {
+    holdBack({ check, kind, secrets, capabilities, atHead }, progress): Problem | undefined {
       // A result stands, whatever has become of the leave to produce it.
       if (progress === "finished") return undefined;
       const vouch = requests.asked[check];
@@ -84,7 +84,7 @@ export function pullRunRules({
       if (!active) return DORMANT;
       if (kind === "codegen") return undefined;
       if (pull.draft && !vouch) return DRAFT;
-      if (progress === "started" || comparison.conflicts.length === 0) return undefined;
+      if (progress === "started" || atHead || comparison.conflicts.length === 0) return undefined;
       return {
         cause: `Jobs test the head merged into ${quoted(pull.baseBranch)}, and they conflict.`,
         remedy: "Resolve that and push.",

@@ -43,20 +43,20 @@ function describe(findings: GrantFinding[]): RiskyGrant[] {
   return [...new Map(grants.map((grant) => [grant.id, grant])).values()];
 }
 
-/** For two renderings of the same source. */
-export const riskyGrants = (base: ReviewedObject[], head: ReviewedObject[]): RiskyGrant[] =>
-  describe(compareRbac(base, head).grants.filter(isRisky));
-
-/** For a base that can't be rendered alike, whose roles therefore have other names. */
-export function riskyGrantsBeyond(baseFiles: ReviewedObject[], head: ReviewedObject[]): RiskyGrant[] {
+/** `base` is rendered as `head` is. `rawMaterial` is what the base would generate the rest from, under other names. */
+export function riskyGrants(
+  base: ReviewedObject[],
+  head: ReviewedObject[],
+  rawMaterial: ReviewedObject[] = [],
+): RiskyGrant[] {
   const isHeld = (finding: GrantFinding) =>
-    baseFiles.some(
+    rawMaterial.some(
       ({ manifest: { kind, rules } }) =>
         (kind === "ClusterRole" || (kind === "Role" && finding.role.startsWith("Role/"))) &&
         Array.isArray(rules) &&
         allows(rules.filter(isRule), finding),
     );
-  return describe(compareRbac([], head).grants.filter((finding) => isRisky(finding) && !isHeld(finding)));
+  return describe(compareRbac(base, head).grants.filter((finding) => isRisky(finding) && !isHeld(finding)));
 }
 
 const isRule = (rule: unknown): rule is PolicyRule =>

@@ -4,7 +4,7 @@ import { fillPlaceholders, type Placeholders } from "../config/placeholders.ts";
 import type { Config } from "../config/schema.ts";
 import { matchesName, pathMatcher } from "../text/patterns.ts";
 import { buildNames, imageVariables } from "./builds.ts";
-import { codegenCheck, jobCheck, rehearsalCheck } from "./checks.ts";
+import { codegenCheck, headCheck, jobCheck, rehearsalCheck } from "./checks.ts";
 
 /** What goes into the pod. A change to any of it makes a new run. */
 export interface Workload {
@@ -22,6 +22,8 @@ export interface Workload {
   secrets: Runnable["secrets"];
   capabilities: string[];
   caches: { name: string; path: string }[];
+  /** It builds what is staged, so it checks out the head, which is what is rendered, and not the merge. */
+  atHead?: true;
 }
 
 export interface RunDefinition extends Workload {
@@ -36,6 +38,8 @@ export interface RunDefinition extends Workload {
   needs: string[];
   /** From the pull request's own configuration, so it decides nothing until an admin accepts it. */
   rehearsal?: true;
+  /** It repeats at the head the check of this name, which tests the merge. */
+  repeats?: string;
 }
 
 const workloadOf = (kind: Workload["kind"], name: string, entry: Runnable, placeholders: Placeholders): Workload => ({
@@ -55,10 +59,21 @@ const workloadOf = (kind: Workload["kind"], name: string, entry: Runnable, place
   caches: Object.entries(entry.caches).map(([cache, path]) => ({ name: cache, path })),
 });
 
+/** One that gates the merge must still test the merge, so it gets a twin. That comes second, so its image is the one that stays. */
+function asBuilds(definition: RunDefinition): RunDefinition[] {
+  const { check, triggers } = definition;
+  if (!triggers.includes("pull-request"))
+    return [isForPulls(definition) ? { ...definition, atHead: true } : definition];
+  const twin = { check: headCheck(check), repeats: check, needs: [check], optional: true };
+  return [definition, { ...definition, ...twin, triggers: ["staging"], atHead: true }];
+}
+
 export function runDefinitions(config: Config, placeholders: Placeholders): RunDefinition[] {
   const { codegen, jobs, staging } = config;
   const builds = buildNames(config);
   const images = imageVariables(fillPlaceholders(staging?.images ?? {}, placeholders));
+  const feedsStaging = ({ group, triggers }: RunDefinition) =>
+    triggers.includes("staging") || group === staging?.artifacts || (builds.includes(group) && "IMG" in images);
   const expanded = Object.entries(jobs).flatMap(([group, job]) =>
     expandMatrix(group, job).map((each) => ({ group, ...each })),
   );
@@ -69,21 +84,25 @@ export function runDefinitions(config: Config, placeholders: Placeholders): RunD
         ...{ group: name, triggers: ["pull-request"], branches: ["*"], skipBranches: [], optional: false, needs: [] },
       }),
     ),
-    ...expanded.map(({ group, name, job }) => ({
-      ...workloadOf(
-        "job",
-        name,
-        builds.includes(group) ? { ...job, env: { ...images, ...job.env } } : job,
-        placeholders,
-      ),
-      group,
-      triggers: job.on,
-      paths: job.paths,
-      branches: job.branches,
-      skipBranches: job.skipBranches,
-      optional: job.optional,
-      needs: expanded.filter((other) => job.needs.includes(other.group)).map((other) => jobCheck(other.name)),
-    })),
+    ...expanded
+      .map(
+        ({ group, name, job }): RunDefinition => ({
+          ...workloadOf(
+            "job",
+            name,
+            builds.includes(group) ? { ...job, env: { ...images, ...job.env } } : job,
+            placeholders,
+          ),
+          group,
+          triggers: job.on,
+          paths: job.paths,
+          branches: job.branches,
+          skipBranches: job.skipBranches,
+          optional: job.optional,
+          needs: expanded.filter((other) => job.needs.includes(other.group)).map((other) => jobCheck(other.name)),
+        }),
+      )
+      .flatMap((definition) => (feedsStaging(definition) ? asBuilds(definition) : definition)),
   ];
 }
 
@@ -101,16 +120,17 @@ export const asRehearsal = (definition: RunDefinition): RunDefinition => ({
   ...definition,
   check: rehearsalCheck(definition.check),
   needs: definition.needs.map(rehearsalCheck),
+  ...(definition.repeats && { repeats: rehearsalCheck(definition.repeats) }),
   secrets: [],
   rehearsal: true,
 });
 
 /** Whether a name that somebody typed means this run: its own, its matrix's, or its check's. */
-export const answersTo = ({ name, group, check, rehearsal }: RunDefinition, typed: string): boolean =>
-  [...(rehearsal ? [] : [name, group]), check, check.replace("slipway/", "")].some(
+export const answersTo = ({ name, group, check, rehearsal, repeats }: RunDefinition, typed: string): boolean =>
+  [...(rehearsal || repeats ? [] : [name, group]), check, check.replace("slipway/", "")].some(
     (each) => each.toLowerCase() === typed.toLowerCase(),
   );
 
 /** What to type after `/test` for exactly this run. */
-export const typedName = ({ kind, name, check, rehearsal }: RunDefinition): string =>
-  kind === "job" && !rehearsal ? name : check.replace("slipway/", "");
+export const typedName = ({ kind, name, check, rehearsal, repeats }: RunDefinition): string =>
+  kind === "job" && !rehearsal && !repeats ? name : check.replace("slipway/", "");

@@ -6,7 +6,15 @@ import { matchesName } from "../text/patterns.ts";
 /** The cluster that jobs run on. */
 export const MAIN_CLUSTER = "main";
 
-type Defaulted = "clusterKinds" | "clusterWide" | "podSecurity" | "maxEnvironments" | "cluster" | "pool" | "registries";
+type Defaulted =
+  | "clusterKinds"
+  | "clusterWide"
+  | "podSecurity"
+  | "maxEnvironments"
+  | "cluster"
+  | "pool"
+  | "registries"
+  | "chartRepositories";
 export type StagingGrant = Omit<GivenStagingGrant, Defaulted> & {
   [Key in Defaulted]: NonNullable<GivenStagingGrant[Key]>;
 };
@@ -19,9 +27,10 @@ export const NO_STAGING_GRANT: StagingGrant = {
   cluster: MAIN_CLUSTER,
   pool: [],
   registries: [],
+  chartRepositories: [],
 };
 
-/** All entries that match apply: kinds and registries add up, and otherwise a later entry wins. */
+/** All entries that match apply: kinds, registries and chart repositories add up, and otherwise a later entry wins. */
 export function stagingGrantFor(grants: Grants, { owner, repo }: Pick<RepoRef, "owner" | "repo">): StagingGrant {
   const matching = Object.entries(grants).flatMap(([pattern, { staging }]) =>
     staging && matchesName([pattern], `${owner}/${repo}`) ? staging : [],
@@ -31,5 +40,6 @@ export function stagingGrantFor(grants: Grants, { owner, repo }: Pick<RepoRef, "
     ...Object.fromEntries(matching.flatMap((each) => Object.entries(each)).filter(([, value]) => value !== undefined)),
     clusterKinds: matching.flatMap(({ clusterKinds = [] }) => clusterKinds),
     registries: matching.flatMap(({ registries = [] }) => registries),
+    chartRepositories: matching.flatMap(({ chartRepositories = [] }) => chartRepositories),
   };
 }

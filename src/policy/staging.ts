@@ -25,6 +25,12 @@ export interface DeployOrder extends Order {
   config: StagingConfig;
   /** Absent when it needs none. Once they have passed or failed, that stands for this order. */
   builds?: Builds | undefined;
+  /** By the name of a job in `builds`, the checks that are to pass for it. */
+  buildChecks?: Record<string, string[]>;
+  /** `config` is the pull request's own, by `/rehearse`. */
+  rehearsal?: boolean;
+  /** The pull request changes the configuration file, which counts only in a rehearsal. */
+  editsConfig?: boolean;
   /** Ids of the risky grants that have been acknowledged. */
   acknowledged?: string[];
   /** The head has moved on. A tag may have too, so a deployment that hasn't begun mustn't. */
@@ -70,22 +76,65 @@ export interface Deploying extends Attempted {
   missing?: MissingImage[] | undefined;
   /** Pinned. Set once nothing but the cluster's own checks stands in the way. */
   images?: Record<string, string>;
+  /** Set once it is worth telling. */
+  waiting?: Waiting | undefined;
+}
+
+export interface Waiting {
+  waitingFor: string[];
+  problems: Problem[];
+}
+
+/** An environment that was ready and isn't now, or can't be seen. */
+export interface Trouble {
+  state: "down" | "unseen";
+  sinceMs: number;
+  /** It hasn't passed by itself, so somebody has to be told. */
+  isLasting?: boolean | undefined;
+  problems: Problem[];
+}
+
+export interface Ready extends Attempted {
+  phase: "ready";
+  links: Record<string, string>;
+  notes: string[];
+  remarks?: string[];
+  /** Found on the cluster by a Slipway that had no record of it. */
+  adopted?: true;
+  /** Where its workloads are, unless that is just `namespace`. */
+  runsIn?: string[] | undefined;
+  readyAtMs?: number;
+  trouble?: Trouble | undefined;
+}
+
+export interface Failed extends Attempted {
+  phase: "failed";
+  problems: Problem[];
+  adopted?: true;
+  /** It was refused before there was an environment, and has yet to give its place back. */
+  leftNothing?: true | undefined;
+  /** A container keeps crashing. Should that stop within the time limit, the rollout goes on. */
+  resumable?: { startedAtMs: number; images: Record<string, string> } | undefined;
 }
 
 export type StagingStatus =
   | (Attempted & { phase: "building"; on: string[] })
-  | (Attempted & { phase: "unacknowledged"; grants: RiskyGrant[] })
+  | (Attempted & { phase: "unacknowledged"; grants: RiskyGrant[]; isBaseUnseen?: boolean | undefined })
   /** `holders` are the pull requests of this repository that have the pool's clusters. */
   | (Attempted & { phase: "queued"; place: number; holders: number[] })
   | Deploying
-  /** `adopted`: found on the cluster by a Slipway that had no record of it. */
-  | (Attempted & { phase: "ready"; links: Record<string, string>; notes: string[]; remarks?: string[]; adopted?: true })
-  /** `leftNothing`: it was refused before there was an environment, and has yet to give its place back. */
-  | (Attempted & { phase: "failed"; problems: Problem[]; adopted?: true; leftNothing?: true | undefined })
+  | Ready
+  | Failed
   | (Status & { phase: "removing"; sha: string | undefined; startedAtMs: number; stuckOn: string[] })
   | (Status & { phase: "removed"; sha: string | undefined; kept?: string[] });
 
-export type DeploymentState = "in_progress" | "success" | "failure" | "inactive";
+/** What one phase hands on to the next. */
+export function attemptOf(status: Attempted): Attempted {
+  const { id, sha, by, namespace, cluster, serving, inLineSinceMs, inspection, paused, cannotPause } = status;
+  return { id, sha, by, namespace, cluster, serving, inLineSinceMs, inspection, paused, cannotPause };
+}
+
+export type DeploymentState = "in_progress" | "success" | "failure" | "error" | "inactive";
 
 /** A GitHub Deployment that Slipway made and hasn't yet marked inactive. */
 export interface ShownDeployment {
@@ -97,8 +146,16 @@ export interface ShownDeployment {
 export function deploymentState(shown: ShownDeployment, status: StagingStatus): DeploymentState | undefined {
   if (status.phase === "removed") return "inactive";
   if (status.phase === "removing") return shown.state;
-  if (shown.orderId === status.id)
-    return status.phase === "ready" ? "success" : status.phase === "failed" ? "failure" : "in_progress";
+  if (shown.orderId === status.id) {
+    if (status.phase === "ready")
+      return status.trouble ? (status.trouble.state === "down" ? "failure" : "error") : "success";
+    return status.phase === "failed" ? "failure" : "in_progress";
+  }
   // An earlier deployment that succeeded goes on serving until its successor is ready.
-  return status.phase === "ready" || shown.state !== "success" ? "inactive" : shown.state;
+  const isServing = status.phase !== "ready" && shown.state === "success" && status.serving?.length !== 0;
+  return isServing ? "success" : "inactive";
 }
+
+/** Logs and counts change all the time, and are no reason to edit a comment. */
+export const haveSameCauses = (a: Problem[], b: Problem[]): boolean =>
+  a.length === b.length && a.every(({ cause }, index) => cause === b[index]?.cause);

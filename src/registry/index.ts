@@ -50,3 +50,5 @@ export async function pinImages(
     missing: found.flatMap((each) => ("reason" in each ? { image: each.image, reason: each.reason } : [])),
   };
 }
+
+export { chartFetcher } from "./charts.ts";

@@ -23,26 +23,38 @@ const MANIFEST_TYPES = [
 
 const tokenAnswer = z.object({ token: z.string(), access_token: z.string() }).partial();
 
-const isPlain = (host: string, { insecure }: RegistryAccess): boolean =>
+export const isPlain = (host: string, { insecure }: Pick<RegistryAccess, "insecure">): boolean =>
   insecure.includes(host) || /^(localhost|127\.0\.0\.1)(:\d+)?$/.test(host);
 
-export async function lookUp(image: ImageReference, access: RegistryAccess): Promise<Lookup> {
+/** Asks about one repository, answering the registry's challenge when it makes one. */
+export function openRepository(image: ImageReference, access: RegistryAccess, signal: AbortSignal) {
   const host = image.registry === DOCKER_HUB ? "registry-1.docker.io" : image.registry;
-  const scheme = isPlain(host, access) ? "http" : "https";
-  const url = `${scheme}://${host}/v2/${image.repository}/manifests/${image.digest ?? image.tag}`;
-  const signal = AbortSignal.timeout(TIMEOUT_MS);
+  const root = `${isPlain(host, access) ? "http" : "https"}://${host}/v2/${image.repository}`;
   let authorization: string | undefined;
-  const ask = (method: "HEAD" | "GET") =>
-    fetch(url, { method, signal, headers: { accept: MANIFEST_TYPES, ...(authorization && { authorization }) } });
+  return async (method: "HEAD" | "GET", path: string): Promise<Response> => {
+    const send = () =>
+      fetch(`${root}/${path}`, {
+        method,
+        signal,
+        headers: { accept: MANIFEST_TYPES, ...(authorization && { authorization }) },
+      });
+    const response = await send();
+    // After a redirect, the challenge is somebody else's.
+    if (response.status !== 401 || response.redirected || authorization) return response;
+    authorization = await answer(response.headers.get("www-authenticate") ?? "", image, access, signal);
+    if (!authorization) return response;
+    await response.body?.cancel();
+    return send();
+  };
+}
+
+export async function lookUp(image: ImageReference, access: RegistryAccess): Promise<Lookup> {
+  const repository = openRepository(image, access, AbortSignal.timeout(TIMEOUT_MS));
+  const ask = (method: "HEAD" | "GET") => repository(method, `manifests/${image.digest ?? image.tag}`);
 
   try {
     // A HEAD doesn't count against Docker Hub's limit on pulls.
-    let response = await ask("HEAD");
-    // After a redirect, the challenge is somebody else's.
-    if (response.status === 401 && !response.redirected) {
-      authorization = await answer(response.headers.get("www-authenticate") ?? "", image, access, signal);
-      if (authorization) response = await ask("HEAD");
-    }
+    const response = await ask("HEAD");
     if (!response.ok) return { reason: reasonFor(response.status, access) };
     const digest = image.digest ?? response.headers.get("docker-content-digest") ?? "";
     if (DIGEST.test(digest)) return { digest };
@@ -57,7 +69,7 @@ export async function lookUp(image: ImageReference, access: RegistryAccess): Pro
   }
 }
 
-function reasonFor(status: number, { authorization }: RegistryAccess): string {
+export function reasonFor(status: number, { authorization }: RegistryAccess): string {
   if (status === 404) return "its registry doesn't have it";
   if (status !== 401 && status !== 403) return `its registry answers with HTTP ${status}`;
   return `its registry doesn't have it, or ${authorization ? "refuses the server's" : "wants"} credentials`;
@@ -82,12 +94,12 @@ async function answer(challenge: string, image: ImageReference, access: Registry
   return `Bearer ${token || access_token}`;
 }
 
-async function bodyOf({ body }: Response): Promise<Buffer> {
+export async function bodyOf({ body }: Response, mostBytes = MOST_BYTES): Promise<Buffer> {
   const chunks: Uint8Array[] = [];
   let bytes = 0;
   for await (const chunk of body ?? []) {
     bytes += chunk.length;
-    if (bytes > MOST_BYTES) throw new Error("The answer is too long");
+    if (bytes > mostBytes) throw new Error("The answer is too long");
     chunks.push(chunk);
   }
   return Buffer.concat(chunks);

@@ -17,6 +17,10 @@ export interface Waiter {
 export interface Rendering extends Rendered {
   orderId: string;
   risky: RiskyGrant[];
+  /** Not all that the base branch would deploy could be rendered. */
+  isBaseUnseen?: boolean;
+  /** Absent without a chart, when it is the same for any cluster. */
+  chartSaw?: { cluster: string; isUpgrade: boolean } | undefined;
 }
 
 const ENVIRONMENTS = "slipway:environments";

@@ -44,6 +44,8 @@ export interface PendingTask {
   asker: Asker;
   typed: string;
   task: Task;
+  /** When the command was typed. */
+  at?: number;
   failures: number;
 }
 

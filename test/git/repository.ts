@@ -3,6 +3,7 @@ import { tmpdir } from "node:os";
 import { join } from "node:path";
 import { onTestFinished } from "vitest";
 import { WorkingCopy } from "../../playground/client/working-copy.ts";
+import { parseTags } from "../../src/git/tags.ts";
 
 /** A repository on disk, and a mirror that fetches from it by path. */
 export async function localRepository(files) {
@@ -13,6 +14,8 @@ export async function localRepository(files) {
   await copy.git("init", "--initial-branch=main");
   await copy.git("init", "--bare", dir);
   const start = await copy.commit("Start", files);
-  const fetch = (...shas) => copy.git("push", dir, ...new Set(shas.map((sha) => `${sha}:refs/held/${sha}`)));
-  return { copy, start, mirror: { dir, scratch: join(root, "scratch"), fetch } };
+  const fetch = async (...shas) =>
+    shas.length > 0 && copy.git("push", dir, ...new Set(shas.map((sha) => `${sha}:refs/held/${sha}`)));
+  const tags = async () => parseTags(await copy.git("ls-remote", "--tags", "."));
+  return { copy, start, mirror: { dir, scratch: join(root, "scratch"), fetch, tags } };
 }

@@ -95,8 +95,12 @@ describeOnCluster("staging", () => {
       manifests,
       { images = {}, activate = [], grant, isolation = "namespace", ...rest } = {},
     ) => {
-      const rules = { isolation, grant: { ...NO_STAGING_GRANT, clusterKinds, ...grant } };
-      const load = async () => ({ manifests, activate, images });
+      const rules = {
+        isolation,
+        proxyImage: testCluster.proxyImage,
+        grant: { ...NO_STAGING_GRANT, clusterKinds, ...grant },
+      };
+      const load = async () => ({ manifests, activate, images, secrets: [] });
       const requires = { crds: [], apis: [] };
       request = { deployment, sha: `sha-${deployment}`, by: "ada", rules, requires, load, guard() {}, ...rest };
     };

@@ -48,8 +48,8 @@ const clusterKinds = [...clusterScoped.map(({ kind }) => kind), "ClusterIssuer.c
 function planned(manifests, { isolation = "namespace", ownNamespace, grant, ...input } = {}) {
   const result = planDeployment({
     ...{ instance: "main", environment: { pull, namespace: "env" }, deployment: "d1", sha: "abc", by: "ada" },
-    ...{ resources, manifests, activate: [], images: {}, isUpgrade: false, ...input },
-    rules: { isolation, ownNamespace, grant: { ...NO_STAGING_GRANT, clusterKinds, ...grant } },
+    ...{ resources, manifests, activate: [], images: {}, isUpgrade: false, secrets: [], authority: "CA", ...input },
+    rules: { isolation, ownNamespace, proxyImage: "nginx", grant: { ...NO_STAGING_GRANT, clusterKinds, ...grant } },
   });
   const objects = result.steps.flatMap((step) => step.objects.map(({ object }) => object));
   const all = (kind) => objects.filter((object) => object.kind === kind);

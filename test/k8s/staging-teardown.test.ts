@@ -123,8 +123,12 @@ describeOnCluster("the end of a staging environment", () => {
           sha: SHA,
           by: "ada",
           requires: { crds: [], apis: [] },
-          rules: { isolation, grant: { ...NO_STAGING_GRANT, clusterKinds: CLUSTER_KINDS } },
-          load: async () => ({ manifests, activate, images: {} }),
+          rules: {
+            isolation,
+            proxyImage: testCluster.proxyImage,
+            grant: { ...NO_STAGING_GRANT, clusterKinds: CLUSTER_KINDS },
+          },
+          load: async () => ({ manifests, activate, images: {}, secrets: [] }),
           guard: free,
         };
         const settled = async () => {

@@ -3,7 +3,7 @@ import { parseGrants } from "../../src/config/grants.ts";
 import { stagingSchema } from "../../src/config/staging.ts";
 import { stagingComment } from "../../src/messages/staging.ts";
 import { expiryOf, judgeIdleness } from "../../src/policy/expiry.ts";
-import { riskyGrants, riskyGrantsBeyond } from "../../src/policy/risky-grants.ts";
+import { riskyGrants } from "../../src/policy/risky-grants.ts";
 import { stagingGrantFor } from "../../src/policy/staging-grant.ts";
 
 const HOUR = 3600;
@@ -71,9 +71,9 @@ describe("grants that need acknowledging", () => {
 
   test("are judged by what the base's files allow, where only the head could be rendered", () => {
     const head = [role("ClusterRole", "prefixed-manager", ["secrets"])];
-    expect(riskyGrantsBeyond([role("ClusterRole", "manager", ["*"])], head)).toEqual([]);
-    expect(riskyGrantsBeyond([role("Role", "manager", ["secrets"])], head)).toHaveLength(1);
-    expect(riskyGrantsBeyond([role("ClusterRole", "manager", "secrets")], head)).toHaveLength(1);
+    expect(riskyGrants([], head, [role("ClusterRole", "manager", ["*"])])).toEqual([]);
+    expect(riskyGrants([], head, [role("Role", "manager", ["secrets"])])).toHaveLength(1);
+    expect(riskyGrants([], head, [role("ClusterRole", "manager", "secrets")])).toHaveLength(1);
   });
 });
 

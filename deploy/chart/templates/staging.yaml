@@ -17,6 +17,7 @@ rules:
   - { apiGroups: [""], resources: [events], verbs: [list] }
   - { apiGroups: [""], resources: [pods/log], verbs: [get] }
   - { apiGroups: [apps], resources: [replicasets], verbs: [list] }
+  - { apiGroups: [authorization.k8s.io], resources: [subjectaccessreviews], verbs: [create] }
   # What repositories stage.
   - { apiGroups: [""], resources: [configmaps, persistentvolumeclaims, pods, serviceaccounts, services], verbs: {{ $verbs }} }
   - { apiGroups: [apps], resources: [daemonsets, deployments, statefulsets], verbs: {{ $verbs }} }
@@ -24,10 +25,10 @@ rules:
   - { apiGroups: [batch], resources: [cronjobs, jobs], verbs: {{ $verbs }} }
   - { apiGroups: [networking.k8s.io], resources: [ingresses, networkpolicies], verbs: {{ $verbs }} }
   - { apiGroups: [policy], resources: [poddisruptionbudgets], verbs: {{ $verbs }} }
-  - { apiGroups: [rbac.authorization.k8s.io], resources: [roles, rolebindings], verbs: {{ $verbs }} }
+  # The cluster-scoped two are also for the harmless reads that every operator is given.
+  - { apiGroups: [rbac.authorization.k8s.io], resources: [roles, rolebindings, clusterroles, clusterrolebindings], verbs: {{ $verbs }} }
   # An operator's roles grant what Slipway itself doesn't have.
-  - { apiGroups: [rbac.authorization.k8s.io], resources: [roles], verbs: [escalate, bind] }
-  - { apiGroups: [rbac.authorization.k8s.io], resources: [clusterroles], resourceNames: [view, "system:auth-delegator"], verbs: [bind] }
+  - { apiGroups: [rbac.authorization.k8s.io], resources: [roles, clusterroles], verbs: [escalate, bind] }
   {{- $known := include "slipway.clusterKinds" . | fromYaml }}
   {{- range .Values.staging.clusterKinds }}
   {{- with get $known . }}

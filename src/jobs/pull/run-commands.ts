@@ -16,11 +16,13 @@ import {
 } from "../../policy/run-definitions.ts";
 import { stateOf } from "../../policy/runs.ts";
 import { type Problem, ProblemError } from "../../problem.ts";
+import type { PendingTask } from "../../store/pull-record.ts";
 import { sameName } from "../../text/patterns.ts";
 import { listed, quoted } from "../../text/words.ts";
 import { gatherChecks, gatherJudgedChecks } from "./checks.ts";
 import type { Surroundings } from "./gather.ts";
 import { askForRuns, definitionsOf, placeholdersFor, requestsOf, waiversOf } from "./orders.ts";
+import { rehearseStaging } from "./staging.ts";
 import type { Step } from "./step.ts";
 
 const testable = (step: Step, surroundings: Surroundings): RunDefinition[] =>
@@ -137,7 +139,11 @@ export async function overrideChecks(
   step.record.waivers = waiversOf(step).filter(({ check }) => names.length > 0 && !chosen.includes(check));
 }
 
-export async function rehearsePull(step: Step, surroundings: Surroundings): Promise<undefined> {
+export async function rehearsePull(
+  step: Step,
+  surroundings: Surroundings,
+  { asker, at }: PendingTask,
+): Promise<undefined> {
   const { api, pull, mirror, record } = step;
   const { comparison } = surroundings.contents;
   const proposed = comparison.changedFiles.includes(CONFIG_PATH)
@@ -152,14 +158,19 @@ export async function rehearsePull(step: Step, surroundings: Surroundings): Prom
   const { config, problems } = await loadProposedConfig(api.at, proposed, fileReader(api.octokit), pull.baseBranch);
   if (problems.length > 0) throw new ProblemError(...problems);
 
-  const rehearsal = runDefinitions(config, placeholdersFor(step, pull.head)).map(asRehearsal);
+  const definitions = runDefinitions(config, placeholdersFor(step, pull.head));
+  const rehearsal = definitions.map(asRehearsal);
   const automatic = rehearsal.filter((each) => isAutomatic(each, pull.baseBranch, comparison));
-  if (automatic.length === 0)
+  const before = record.requests;
+  record.requests = { ...requestsOf(step), rehearsal };
+  const origin = { ...asker, at: at ?? pull.readAt };
+  if (!rehearseStaging(step, surroundings, origin, { config, definitions }) && automatic.length === 0) {
+    record.requests = before;
     throw new ProblemError({
-      cause: "No job of its configuration applies to it.",
+      cause: "No job of its configuration applies to it, and it leaves `staging` as it is.",
       remedy: "There is nothing to rehearse.",
     });
-  record.requests = { ...requestsOf(step), rehearsal };
+  }
   // Its definitions have no Secrets left, so this word only lets them have the capabilities that the server grants.
   askForRuns(
     step,

@@ -64,7 +64,7 @@ export async function performPullTask(
     case "override":
       return overrideChecks(step, surroundings, task, by);
     case "rehearse":
-      return rehearsePull(step, surroundings);
+      return rehearsePull(step, surroundings, pending);
     case "accept-rehearsal":
       return acceptRehearsal(step, surroundings, by);
     case "regenerate":

@@ -23,9 +23,9 @@ function specOf({ ref: pull, settings }: Pass, run: WantedRun, id: string, grant
 }
 
 /** A pull request's job tests what merging would give. A push is its own base, and a generator has none. */
-const revisionOf = ({ kind, sha, context }: WantedRun) =>
+const revisionOf = ({ kind, sha, context, atHead }: WantedRun) =>
   kind === "job"
-    ? { sha, baseSha: context.baseSha, baseBranch: context.baseBranch, isMerged: context.trigger === "queue" }
+    ? { sha, baseSha: context.baseSha, baseBranch: context.baseBranch, asItIs: atHead || context.trigger === "queue" }
     : { sha };
 
 export async function advance(pass: Pass, run: WantedRun, id: string, grant: Grant): Promise<RunProgress> {

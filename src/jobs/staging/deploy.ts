@@ -1,16 +1,28 @@
 // One step of a deployment: first what must hold before the cluster is touched, then the rollout.
-import { advanceDeployment, findEnvironment, NamespaceTerminating, servingCommits } from "../../k8s/staging/index.ts";
+import { isDeepStrictEqual } from "node:util";
+import { advanceDeployment, NamespaceTerminating, type Progress } from "../../k8s/staging/index.ts";
 import { superseded } from "../../policy/builds.ts";
-import type { Attempted, Deploying, DeployOrder, StagingStatus } from "../../policy/staging.ts";
+import {
+  type Attempted,
+  attemptOf,
+  type Deploying,
+  type DeployOrder,
+  type Failed,
+  haveSameCauses,
+  type StagingStatus,
+  type Waiting,
+} from "../../policy/staging.ts";
 import { stagingGrantFor } from "../../policy/staging-grant.ts";
-import { type Problem, ProblemError } from "../../problem.ts";
+import { ProblemError } from "../../problem.ts";
 import { pinImages } from "../../registry/index.ts";
 import type { Rendering } from "../../store/environments.ts";
 import { lengthOfTime, listed, quoted } from "../../text/words.ts";
 import { problemsFrom } from "../retry.ts";
 import type { Pass } from "../services.ts";
+import { fail } from "./fail.ts";
 import { claimEnvironment, clearWay, clusterNamed, eligibleClusters, guardOf, place, rulesFor } from "./place.ts";
 import { renderingFor } from "./rendering.ts";
+import { masked, secretsFor } from "./secrets.ts";
 
 type UnderWay = Extract<StagingStatus, { phase: "deploying" | "unacknowledged" | "queued" }>;
 
@@ -18,23 +30,24 @@ const MOST_FAILURES = 9;
 /** What one comment can show, and so what one `/ack-review` covers. */
 const MOST_GRANTS_SHOWN = 60;
 
-function attemptOf(status: Attempted): Attempted {
-  const { id, sha, by, namespace, cluster, serving, inLineSinceMs, inspection, paused, cannotPause } = status;
-  return { id, sha, by, namespace, cluster, serving, inLineSinceMs, inspection, paused, cannotPause };
-}
+const EXPLAIN_AFTER_MS = 3000;
+const LIST_AFTER_MS = 15_000;
+
+const isOverdue = ({ config }: DeployOrder, startedAtMs: number): boolean =>
+  Date.now() - startedAtMs > config.timeout * 1000;
 
 const unacknowledged = ({ risky }: Rendering, { acknowledged = [] }: DeployOrder) =>
   risky.filter(({ id }) => !acknowledged.includes(id));
 
 export async function deploy(pass: Pass, order: DeployOrder, status: UnderWay): Promise<StagingStatus> {
-  const overdue = status.phase === "deploying" && Date.now() - status.startedAtMs > order.config.timeout * 1000;
+  const overdue = status.phase === "deploying" && isOverdue(order, status.startedAtMs);
   try {
     const next =
       status.phase === "deploying" && status.images
         ? await rollOut(pass, order, status, status.images)
         : await prepare(pass, order, status);
     if ("phase" in next) return next;
-    if (!overdue) return status;
+    if (!overdue) return await sayingWhy(pass, status, next);
     const timeout = {
       cause: `After ${lengthOfTime(order.config.timeout)}, Slipway was still waiting for ${listed(next.waitingFor)}.`,
       remedy: "If it only needs longer, raise `staging.timeout`.",
@@ -53,9 +66,27 @@ export async function deploy(pass: Pass, order: DeployOrder, status: UnderWay): 
   }
 }
 
-interface Waiting {
-  waitingFor: string[];
-  problems: Problem[];
+/** Most rollouts are over before anybody would read what they wait for. */
+async function sayingWhy(pass: Pass, status: UnderWay, { waitingFor, problems }: Waiting): Promise<StagingStatus> {
+  if (status.phase !== "deploying" || !status.images) return status;
+  const { waiting: shown, startedAtMs } = status;
+  if (Date.now() - startedAtMs < (problems.length > 0 ? EXPLAIN_AFTER_MS : LIST_AFTER_MS) && !shown) return status;
+  if (shown && isDeepStrictEqual(shown.waitingFor, waitingFor) && haveSameCauses(shown.problems, problems))
+    return status;
+  return { ...status, waiting: { waitingFor, problems: await masked(pass, status, problems) } };
+}
+
+/** One more step of a rollout that failed for a crash, in case that has stopped. */
+export async function resume(pass: Pass, order: DeployOrder, status: Failed): Promise<StagingStatus> {
+  if (!status.resumable) return status;
+  const { startedAtMs, images } = status.resumable;
+  if (isOverdue(order, startedAtMs) || status.paused) {
+    await pass.environments.dropRendering(pass.lease, pass.ref);
+    return { ...status, resumable: undefined };
+  }
+  const progress = await advance(pass, order, status, images);
+  if (progress.state === "ready") return readyAfter(pass, order, status, progress);
+  return progress.state === "failed" && !progress.mayMend ? fail(pass, status, progress.problems) : status;
 }
 
 async function prepare(pass: Pass, order: DeployOrder, status: UnderWay): Promise<StagingStatus | Waiting> {
@@ -68,14 +99,16 @@ async function prepare(pass: Pass, order: DeployOrder, status: UnderWay): Promis
     phase: "deploying",
     startedAtMs: "startedAtMs" in status ? status.startedAtMs : Date.now(),
   } as const;
-  for (const name of eligibleClusters(pass, order)) clusterNamed(pass, name);
+  const clusters = eligibleClusters(pass, order);
+  for (const name of clusters) clusterNamed(pass, name);
+  await secretsFor(pass, order);
 
   const [rendering, { pinned, missing }] = await Promise.all([
-    renderingFor(pass, order, status.namespace),
+    renderingFor(pass, order, { namespace: status.namespace, clusters }),
     pinImages(order.config.images, settings.registries, stagingGrantFor(settings.grants, ref).registries),
   ]);
   const grants = unacknowledged(rendering, order).slice(0, MOST_GRANTS_SHOWN);
-  if (grants.length > 0) return { ...attempt, phase: "unacknowledged", grants };
+  if (grants.length > 0) return { ...attempt, phase: "unacknowledged", grants, isBaseUnseen: rendering.isBaseUnseen };
   if (missing.length > 0) {
     if (JSON.stringify(missing) !== JSON.stringify("missing" in status && status.missing))
       return { ...deploying, missing };
@@ -109,19 +142,37 @@ async function rollOut(
   status: Deploying,
   images: Record<string, string>,
 ): Promise<StagingStatus | Waiting> {
-  const { environments, ref, lease } = pass;
+  const progress = await advance(pass, order, status, images);
+  if (progress.state === "ready") return readyAfter(pass, order, status, progress);
+  if (progress.state === "progressing") return progress;
+  return fail(
+    pass,
+    status,
+    progress.problems,
+    progress.mayMend ? { startedAtMs: status.startedAtMs, images } : undefined,
+  );
+}
+
+async function advance(
+  pass: Pass,
+  order: DeployOrder,
+  status: Attempted,
+  images: Record<string, string>,
+): Promise<Progress> {
   const { id, sha, by, config } = order;
-  const cluster = clusterNamed(pass, status.cluster);
-  const progress = await advanceDeployment(
+  const { namespace, cluster: name = "" } = status;
+  const cluster = clusterNamed(pass, name);
+  return advanceDeployment(
     cluster,
-    { pull: ref, namespace: status.namespace },
+    { pull: pass.ref, namespace },
     {
       ...{ deployment: id, sha, by, requires: config.requires, ready: config.ready },
       rules: await rulesFor(pass, cluster, order),
       guard: guardOf(pass),
-      async load() {
-        const rendering = await renderingFor(pass, order, status.namespace);
-        if (unacknowledged(rendering, order).length === 0) return { ...rendering, images };
+      async load(isUpgrade) {
+        const rendering = await renderingFor(pass, order, { namespace, clusters: [name], isUpgrade });
+        if (unacknowledged(rendering, order).length === 0)
+          return { ...rendering, images, secrets: await secretsFor(pass, order) };
         throw new ProblemError({
           cause: "Its high-risk grants are no longer acknowledged.",
           remedy: "Deploy again to see them.",
@@ -129,46 +180,15 @@ async function rollOut(
       },
     },
   );
-  if (progress.state === "failed") throw new ProblemError(...progress.problems);
-  if (progress.state === "progressing") return progress;
-  await environments.dropRendering(lease, ref);
-  const { links, notes } = config;
-  return {
-    ...attemptOf(status),
-    phase: "ready",
-    serving: undefined,
-    paused: undefined,
-    links,
-    notes,
-    remarks: progress.notes,
-  };
 }
 
-/** Says what still runs. */
-export async function fail(pass: Pass, status: Attempted, problems: Problem[]): Promise<StagingStatus> {
-  const { environments, clusters, ref, lease, log } = pass;
-  const failed = {
-    ...attemptOf(status),
-    phase: "failed",
-    problems,
-    serving: undefined,
-    inLineSinceMs: undefined,
-  } as const;
+async function readyAfter(
+  { environments, lease, ref }: Pass,
+  { config: { links, notes } }: DeployOrder,
+  status: Attempted,
+  { notes: remarks, runsIn }: Extract<Progress, { state: "ready" }>,
+): Promise<StagingStatus> {
   await environments.dropRendering(lease, ref);
-  const cluster = clusters.get(status.cluster ?? "");
-  if (!cluster) return { ...failed, leftNothing: true };
-  try {
-    const [found, running] = await Promise.all([findEnvironment(cluster, ref), servingCommits(cluster, ref)]);
-    if (!found?.attempt || found.removing) return { ...failed, leftNothing: true };
-    // An environment needn't have pods.
-    return {
-      ...failed,
-      serving: running.length === 0 && found.ready ? [found.attempt.sha] : running,
-      paused: found.paused,
-    };
-  } catch (error) {
-    // The cluster's silence may be the very failure that is to be reported.
-    log.warn({ err: error }, "Can't tell what is still serving");
-    return failed;
-  }
+  const attempt = { ...attemptOf(status), serving: undefined, paused: undefined };
+  return { ...attempt, phase: "ready", links, notes, remarks, runsIn, readyAtMs: Date.now() };
 }

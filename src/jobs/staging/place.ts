@@ -116,6 +116,7 @@ export async function rulesFor(
     isolation: config.isolation,
     grant: stagingGrantFor(settings.grants, ref),
     ownNamespace: isOwn ? name : undefined,
+    proxyImage: settings.staging.proxyImage,
   };
 }
 

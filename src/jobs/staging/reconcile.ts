@@ -4,7 +4,9 @@ import { namespaceFor } from "../../k8s/staging/environment.ts";
 import type { DeployOrder, StagingStatus } from "../../policy/staging.ts";
 import { encode } from "../../store/format.ts";
 import type { Pass, Reconciler } from "../services.ts";
-import { deploy, fail } from "./deploy.ts";
+import { deploy, resume } from "./deploy.ts";
+import { fail } from "./fail.ts";
+import { isMonitored, monitor, untilNextLook } from "./monitor.ts";
 import { wakeLine } from "./place.ts";
 import { giveBackPlace, remove } from "./remove.ts";
 import { adopt, inspect, pauseAsOrdered } from "./tend.ts";
@@ -13,6 +15,8 @@ import { adopt, inspect, pauseAsOrdered } from "./tend.ts";
 const LOOK_AT_LINE_MS = 30_000;
 /** A namespace takes a few seconds to go. */
 const LOOK_AT_LEFTOVERS_MS = 3000;
+
+const LONGEST_STEP_MS = 10_000;
 
 /** What is decided in mid-deployment and is worth no pass over the pull request. */
 const UNSEEN = { images: undefined, cluster: undefined, leftNothing: undefined };
@@ -44,6 +48,7 @@ export const reconcileStaging: Reconciler = async (pass) => {
       before = status;
       await advanceTo(await deploy(pass, order, status));
     }
+    if (stored?.phase === "failed" && status === stored) await advanceTo(await resume(pass, order, stored));
     if (status?.phase === "failed" && status.leftNothing) await advanceTo(await giveBackPlace(pass, status));
     else if (status && "namespace" in status && status.phase !== "deploying")
       await advanceTo(await pauseAsOrdered(pass, order, status));
@@ -52,14 +57,21 @@ export const reconcileStaging: Reconciler = async (pass) => {
   if (status && order?.inspect && order.inspect.key !== status.inspection?.key) {
     await advanceTo({ ...status, inspection: await inspect(pass, status, order.inspect) });
   }
+  // A rollout that has ended in this pass has only just been looked at.
+  if (isMonitored(status) && (!stored || (stored.phase === status.phase && stored.id === status.id)))
+    await advanceTo(await monitor(pass, order, status));
 
-  if (status?.phase === "failed" && status.leftNothing) return LOOK_AT_LEFTOVERS_MS;
+  return untilNextStep(status);
+};
+
+function untilNextStep(status: StagingStatus | undefined): number | undefined {
+  if (status?.phase === "failed" && (status.leftNothing || status.resumable)) return LOOK_AT_LEFTOVERS_MS;
   if (status?.phase === "queued") return LOOK_AT_LINE_MS;
   // Eager at first, when most rollouts end, then less so.
-  return status && "startedAtMs" in status
-    ? Math.min(20 + Math.round((Date.now() - status.startedAtMs) / 20), 15_000)
-    : undefined;
-};
+  if (status && "startedAtMs" in status)
+    return Math.min(20 + Math.round((Date.now() - status.startedAtMs) / 20), LONGEST_STEP_MS);
+  return isMonitored(status) ? untilNextLook(status) : undefined;
+}
 
 const isSame = (a: object, b: object | undefined): boolean =>
   b !== undefined && isDeepStrictEqual(JSON.parse(encode(a)), JSON.parse(encode(b)));
@@ -80,7 +92,7 @@ async function begin(
     ...{ id, sha, by, namespace: namespaceFor(pass.settings.instance, pass.ref) },
     cluster: earlier?.cluster,
     paused: earlier?.paused,
-    serving: earlier?.phase === "ready" ? [earlier.sha] : earlier?.serving,
+    serving: earlier?.phase === "ready" ? (earlier.trouble ? [] : [earlier.sha]) : earlier?.serving,
     inLineSinceMs: earlier?.inLineSinceMs,
     inspection: earlier?.id === id ? earlier.inspection : undefined,
   };

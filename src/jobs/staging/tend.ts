@@ -51,7 +51,7 @@ export async function adopt(pass: Pass, isOrdered: boolean): Promise<StagingStat
       paused,
       adopted: true,
     } as const;
-    if (found.ready) return { ...adopted, phase: "ready", links: {}, notes: [] };
+    if (found.ready) return { ...adopted, phase: "ready", links: {}, notes: [], runsIn: found.runsIn };
     const problem = {
       cause: "Slipway lost its records before this deployment was ready.",
       remedy: "What had been applied is still there.",

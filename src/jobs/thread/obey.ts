@@ -79,7 +79,7 @@ export function obey(step: ThreadStep, situation: ThreadSituation | Situation, m
     if (added.some(({ type }) => type === "ok-to-test-cancel")) withdrawVouches(record);
     record.ledger = withoutRepeats(ledger);
     record.active = true;
-    record.tasks.push(...tasks.map((task, index) => ({ ...task, key: `${key}.task${index}`, asker, failures: 0 })));
+    record.tasks.push(...tasks.map((task, index) => ({ ...task, key: `${key}.task${index}`, asker, at, failures: 0 })));
     if (restraint?.silent) continue;
     if (accepted.length > 0) record.reactions.push({ asker, content: "+1", at });
     for (const typed of accepted) noteCommand(step, asker, { at, typed, outcome: "accepted" });

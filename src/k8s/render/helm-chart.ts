@@ -1,22 +1,28 @@
-import { mkdir, readdir, symlink } from "node:fs/promises";
+import { mkdir, readdir, readFile, rm, symlink } from "node:fs/promises";
 import { basename, join, relative } from "node:path";
 import { messageOf, ProblemError } from "../../problem.ts";
+import { unpackChart } from "./helm-archive.ts";
+import { type LockedChart, lockedCharts } from "./helm-lock.ts";
 import { parseDocuments } from "./kubernetes-yaml.ts";
 import { type Fields, fieldsAt, itemsOf } from "./manifest.ts";
 import { collect } from "./problems.ts";
-import { badLink, type Entry, find, listFiles, locate, readText, type Tree } from "./tree.ts";
+import { badLink, type Entry, find, ifGenerated, listFiles, locate, readText, type Tree } from "./tree.ts";
 
 const MAX_CHARTS = 200;
+/** Ends the name of a folder that was an archive. Others' schemas often refer to the web, so they aren't used. */
+const UNPACKED = ".unpacked/";
 const BUILT_IN_DRAFT = /^https?:\/\/json-schema\.org\/(draft-0[467]\/|draft\/(2019-09|2020-12)\/)?schema#?$/;
 
 export interface PreparedChart {
   /** Helm's name for each chart, such as `app/charts/db`, with its folder in the repository. */
   folders: Map<string, string>;
+  /** All that is in it, from its folder. */
+  files: string[];
   /** Whether it has packed subcharts, whose schemas have not been looked at. */
   hasArchives: boolean;
 }
 
-/** Puts local dependencies where Helm looks for them, and refuses whatever would make it reach outside the tree. */
+/** Puts dependencies where Helm looks for them, and refuses whatever would make it reach outside the tree. */
 export async function prepareChart(tree: Tree, chart: Entry): Promise<PreparedChart> {
   const folders = new Map<string, string>();
   let visited = 0;
@@ -31,9 +37,22 @@ export async function prepareChart(tree: Tree, chart: Entry): Promise<PreparedCh
     folders.set(helmName, folder.name);
     const dependencies = await dependenciesOf(tree, folder);
     const subcharts = await subchartsOf(tree, folder);
-    await collect(dependencies, async (dependency) => {
+    const vendored = new Set(subcharts.keys());
+    const fetched = new Set<string>();
+    await collect(dependencies.entries(), async ([index, dependency]) => {
       const name = String(dependency.name);
-      if (!subcharts.has(name)) subcharts.set(name, await linkDependency(tree, folder, dependency));
+      if (vendored.has(name)) return;
+      if (!tree.staging || !dependency.repository || String(dependency.repository).startsWith("file://")) {
+        if (!subcharts.has(name)) subcharts.set(name, await linkDependency(tree, folder, dependency));
+        return;
+      }
+      const lock =
+        (await readFields(tree, folder, "Chart.lock")) ?? (await readFields(tree, folder, "requirements.lock"));
+      const locked = lockedCharts(folder.name, dependencies, lock)[index];
+      // Aliases may name one chart several times.
+      if (!locked || fetched.has(JSON.stringify(locked))) return;
+      fetched.add(JSON.stringify(locked));
+      subcharts.set(name, await addLocked(tree, folder, locked, await tree.staging.fetchChart(locked)));
     });
     await collect(subcharts, async ([name, subchart]) => {
       if (!subchart.isFolder) return;
@@ -48,10 +67,10 @@ export async function prepareChart(tree: Tree, chart: Entry): Promise<PreparedCh
   const { files, badLinks } = await listFiles(tree, chart);
   if (badLinks.length > 0) throw new ProblemError(...badLinks.map((link) => badLink(join(chart.name, link))));
   await collect(
-    files.filter((file) => basename(file) === "values.schema.json"),
+    files.filter((file) => basename(file) === "values.schema.json" && !file.includes(UNPACKED)),
     async (file) => checkSchema(tree, await locate(tree, chart.path, file, "The chart")),
   );
-  return { folders, hasArchives: files.some((file) => file.endsWith(".tgz")) };
+  return { folders, files, hasArchives: files.some((file) => file.endsWith(".tgz") || file.includes(UNPACKED)) };
 }
 
 async function readFields(tree: Tree, folder: Entry, name: string): Promise<Fields | undefined> {
@@ -64,7 +83,7 @@ async function describeChart(tree: Tree, folder: Entry): Promise<Fields> {
   if (description) return description;
   throw new ProblemError({
     cause: `\`${folder.name}\` is not a Helm chart: it has no \`Chart.yaml\`.`,
-    remedy: "Name the folder that holds `Chart.yaml`.",
+    remedy: `Name the folder that holds \`Chart.yaml\`. ${ifGenerated(tree)}`,
   });
 }
 
@@ -80,21 +99,52 @@ async function subchartsOf(tree: Tree, folder: Entry): Promise<Map<string, Entry
   if (!charts) return subcharts;
   if (!charts.isFolder) throw new ProblemError({ cause: `\`${charts.name}\` is not a folder.`, remedy: "Remove it." });
   for (const name of (await readdir(charts.path)).filter((name) => !/^[._]/.test(name))) {
-    const entry = await locate(tree, charts.path, name, "The chart");
+    let entry = await locate(tree, charts.path, name, "The chart");
+    if (tree.staging && !entry.isFolder && name.endsWith(".tgz")) {
+      // Its templates may ask about the cluster too.
+      const archive = await readFile(entry.path);
+      await rm(join(charts.path, name));
+      entry = await addArchive(tree, folder, archive, name);
+    }
     if (entry.isFolder) subcharts.set(String((await describeChart(tree, entry)).name), entry);
     else if (name.endsWith(".tgz")) subcharts.set(name.replace(/(-v?\d+\.\d+.*)?\.tgz$/, ""), entry);
   }
   return subcharts;
 }
 
-/** Does what `helm dependency build` would for a `file://` dependency, which is all that works offline. */
+async function chartsFolderOf(tree: Tree, folder: Entry): Promise<Entry> {
+  await mkdir(join(folder.path, "charts"), { recursive: true });
+  return locate(tree, folder.path, "charts", `The chart \`${folder.name}\``);
+}
+
+async function addArchive(tree: Tree, folder: Entry, archive: Buffer, fileName: string): Promise<Entry> {
+  const charts = await chartsFolderOf(tree, folder);
+  const name = fileName.replace(/\.tgz$/, "").replace(/[^\w.+-]/g, "-") + UNPACKED;
+  await unpackChart(tree, archive, join(charts.path, name), fileName);
+  return locate(tree, charts.path, name, "The chart");
+}
+
+async function addLocked(tree: Tree, folder: Entry, locked: LockedChart, archive: Buffer): Promise<Entry> {
+  const subchart = await addArchive(tree, folder, archive, `${locked.name}-${locked.version}.tgz`);
+  const { name, version } = await describeChart(tree, subchart);
+  const isSame = (a: unknown, b: string) => String(a).replace(/^v/, "") === b.replace(/^v/, "");
+  if (name === locked.name && isSame(version, locked.version)) return subchart;
+  throw new ProblemError({
+    cause: `The chart \`${folder.name}\` locks \`${locked.name} ${locked.version}\`, but its repository gave \`${name} ${version}\`.`,
+    remedy: "Lock a version that the repository serves as it is, with `helm dependency update`.",
+  });
+}
+
+/** Does what `helm dependency build` would for a `file://` dependency. */
 async function linkDependency(tree: Tree, folder: Entry, { name, repository }: Fields): Promise<Entry> {
   const namedBy = `The chart \`${folder.name}\``;
   if (typeof repository !== "string" || !repository.startsWith("file://")) {
     const origin = repository ? ` from \`${repository}\`` : "";
     throw new ProblemError({
       cause: `${namedBy} depends on \`${name}\`${origin}, which is not in its \`charts\` folder, and rendering has no network.`,
-      remedy: `Run \`helm dependency build\` and commit \`${join(folder.name, "charts")}\`.`,
+      remedy: tree.staging
+        ? "Give that dependency a `repository`, and run `helm dependency update`."
+        : `Run \`helm dependency build\` and commit \`${join(folder.name, "charts")}\`, or list the chart in \`review.ignore\`.`,
     });
   }
   const subchart = await locate(tree, folder.path, repository.slice("file://".length), namedBy);
@@ -105,8 +155,7 @@ async function linkDependency(tree: Tree, folder: Entry, { name, repository }: F
       remedy: "Make the two names agree.",
     });
   }
-  await mkdir(join(folder.path, "charts"), { recursive: true });
-  const charts = await locate(tree, folder.path, "charts", namedBy);
+  const charts = await chartsFolderOf(tree, folder);
   // Helm goes by the name in Chart.yaml, so the link's own name need not come from the pull request.
   await symlink(relative(charts.path, subchart.path) || ".", join(charts.path, `local-${crypto.randomUUID()}`));
   return subchart;

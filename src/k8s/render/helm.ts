@@ -1,25 +1,38 @@
-import { writeFile } from "node:fs/promises";
+import { mkdir, rm, writeFile } from "node:fs/promises";
 import { join } from "node:path";
+import { unique } from "../../collections.ts";
+import { ProblemError } from "../../problem.ts";
+import { apisDefinedBy } from "./crd-apis.ts";
 import { prepareChart } from "./helm-chart.ts";
+import { type Answers, answeringTemplates, type HelmCluster, questionIn, withCallsRedirected } from "./helm-cluster.ts";
 import { parseDocuments, parseManifests } from "./kubernetes-yaml.ts";
 import { fieldsAt, type HelmSource, type Manifest, type SourcedManifest } from "./manifest.ts";
 import { collect } from "./problems.ts";
 import { runRenderer, withScratch } from "./sandbox.ts";
-import { locate, readText, type Tree } from "./tree.ts";
+import { type Entry, locate, readText, type Tree } from "./tree.ts";
 
 export interface Release {
   namespace: string;
   /** Cut to what Helm accepts. */
   release: string;
+  /** Without it, a chart sees Helm's made-up cluster. */
+  cluster?: HelmCluster | undefined;
 }
 
 const MAX_RELEASE_CHARS = 53;
+/** Each takes another run of Helm. */
+const MOST_LOOKUPS = 12;
 
-export async function renderHelm(tree: Tree, source: HelmSource, target: Release): Promise<SourcedManifest[]> {
-  const chart = await locate(tree, tree.root, source.chart, "The `chart` setting");
-  const { folders, hasArchives } = await prepareChart(tree, chart);
+export async function renderHelm(
+  tree: Tree,
+  source: HelmSource,
+  target: Release,
+  setting: (key: string) => string,
+): Promise<SourcedManifest[]> {
+  const chart = await locate(tree, tree.root, source.chart, setting("chart"));
+  const { folders, files, hasArchives } = await prepareChart(tree, chart);
   const valuesFiles = await collect(source.valuesFiles ?? [], async (given) => {
-    const file = await locate(tree, tree.root, given, "The `valuesFiles` setting");
+    const file = await locate(tree, tree.root, given, setting("valuesFiles"));
     const text = await readText(tree, file);
     parseDocuments(text, file.name, tree.limits.maxBytes);
     return { name: file.name, text };
@@ -27,34 +40,91 @@ export async function renderHelm(tree: Tree, source: HelmSource, target: Release
   const values = [...valuesFiles, { name: "values", text: JSON.stringify(source.values ?? {}) }];
   const inRepository = (message: string) => renameTemplates(message, folders);
 
-  const output = await withScratch(async (scratch) => {
-    // Helm gets copies, since it splits a file's name at commas and fetches the parts that look like URLs.
-    const copyName = (index: number) => `slipway-values-${index}.yaml`;
-    await Promise.all(values.map(({ text }, index) => writeFile(join(scratch, copyName(index)), text)));
-    return runRenderer(tree, {
-      program: "helm",
-      args: [
-        "template",
-        "--include-crds",
-        `--namespace=${target.namespace}`,
-        ...(hasArchives ? ["--skip-schema-validation"] : []),
-        ...values.map((_, index) => `--values=${copyName(index)}`),
-        "--",
-        target.release.slice(0, MAX_RELEASE_CHARS).replace(/[-.]+$/, ""),
-        chart.path,
-      ],
-      scratch,
-      subject: `The chart \`${chart.name}\``,
-      rename: (message) =>
-        values.reduce((text, { name }, index) => text.replaceAll(copyName(index), () => name), inRepository(message)),
+  const run = (flags: string[]) =>
+    withScratch(async (scratch) => {
+      // Helm gets copies, since it splits a file's name at commas and fetches the parts that look like URLs.
+      const copyName = (index: number) => `slipway-values-${index}.yaml`;
+      await Promise.all(values.map(({ text }, index) => writeFile(join(scratch, copyName(index)), text)));
+      return runRenderer(tree, {
+        program: "helm",
+        args: [
+          "template",
+          "--include-crds",
+          `--namespace=${target.namespace}`,
+          ...flags,
+          ...(hasArchives ? ["--skip-schema-validation"] : []),
+          ...values.map((_, index) => `--values=${copyName(index)}`),
+          "--",
+          target.release.slice(0, MAX_RELEASE_CHARS).replace(/[-.]+$/, ""),
+          chart.path,
+        ],
+        scratch,
+        subject: `The chart \`${chart.name}\``,
+        rename: (message) =>
+          values.reduce((text, { name }, index) => text.replaceAll(copyName(index), () => name), inRepository(message)),
+      });
     });
-  });
+  const output = await (target.cluster ? runForCluster(tree, chart, files, target.cluster, run) : run([]));
 
   const parts = await collect(output.split(/^---\n(?=# Source: )/m), (part) => {
     const template = /^# Source: (.*)/.exec(part)?.[1];
     return parseManifests(part, template ? inRepository(template) : chart.name, tree.limits.maxBytes);
   });
   return parts.flat().filter(({ manifest }) => isInstalled(manifest));
+}
+
+async function runForCluster(
+  tree: Tree,
+  chart: Entry,
+  files: string[],
+  { version, isUpgrade, lookUp, ...served }: HelmCluster,
+  run: (flags: string[]) => Promise<string>,
+): Promise<string> {
+  const read = async (name: string) => {
+    const file = await locate(tree, chart.path, name, "The chart");
+    return { ...file, text: await readText(tree, file) };
+  };
+  const templates = await collect(
+    files.filter((name) => /(^|\/)templates\//.test(name)),
+    read,
+  );
+  const asking = templates.filter(({ text }) => /lookup|APIVersions|slipway\.serves/.test(text));
+  // Helm installs these before it renders, so the templates see their kinds.
+  const crds = await collect(
+    asking.length > 0 ? files.filter((name) => /(^|\/)crds\/.*\.(ya?ml|json)$/.test(name)) : [],
+    read,
+  );
+  const defined = crds.flatMap(({ text, name }) => parseDocuments(text, name, tree.limits.maxBytes));
+  const apis = unique([...served.apis, ...apisDefinedBy(defined)]);
+  const flags = [
+    `--kube-version=${version}`,
+    ...apis.map((api) => `--api-versions=${api}`),
+    ...(isUpgrade ? ["--is-upgrade"] : []),
+  ];
+  if (asking.length === 0) return run(flags);
+
+  for (const { path, text } of asking) await writeFile(path, withCallsRedirected(text, lookUp !== undefined));
+  await mkdir(join(chart.path, "templates"), { recursive: true });
+  const helpers = join((await locate(tree, chart.path, "templates", "The chart")).path, `_${crypto.randomUUID()}.tpl`);
+  const answers: Answers = new Map();
+  try {
+    while (answers.size <= MOST_LOOKUPS) {
+      await writeFile(helpers, answeringTemplates(apis, answers));
+      try {
+        return await run(flags);
+      } catch (error) {
+        const question = error instanceof ProblemError && questionIn(error.problems[0]?.detail ?? "");
+        if (!question || answers.has(question.key)) throw error;
+        answers.set(question.key, (await lookUp?.(question.lookup)) ?? []);
+      }
+    }
+  } finally {
+    await rm(helpers, { force: true });
+  }
+  throw new ProblemError({
+    cause: `The chart \`${chart.name}\` looks up more than ${MOST_LOOKUPS} kinds or namespaces.`,
+    remedy: "Turn some of that off with its `values` under `staging`.",
+  });
 }
 
 /** Helm calls a file `<chart's name>/templates/…`, wherever the chart is kept. */

@@ -8,8 +8,8 @@ import { type Entry, find, locate, readText, type Tree } from "./tree.ts";
 
 const REMOTE = /^\s*(git::|[a-z][a-z\d+.-]*:\/\/|[\w.-]+@[\w.-]+[:/]|github\.com[:/])/i;
 
-export async function renderKustomize(tree: Tree, path: string): Promise<SourcedManifest[]> {
-  const folder = await locate(tree, tree.root, path, "The `path` setting");
+export async function renderKustomize(tree: Tree, path: string, setting: string): Promise<SourcedManifest[]> {
+  const folder = await locate(tree, tree.root, path, setting);
   const file = await kustomizationIn(tree, folder);
   await checkKustomization(tree, folder, new Set());
   const output = await withScratch((scratch) =>
@@ -47,7 +47,7 @@ async function checkKustomization(tree: Tree, folder: Entry, seen: Set<string>):
     if (REMOTE.test(reference)) {
       throw new ProblemError({
         cause: `${namedBy} needs \`${reference}\`, and rendering has no network.`,
-        remedy: "Commit a copy (`kustomize localize` makes one) and refer to it by a relative path.",
+        remedy: `Refer to a local copy, which \`kustomize localize\` makes. ${orInAJob(tree)}`,
       });
     }
     const entry = await locate(tree, folder.path, reference, namedBy);
@@ -60,19 +60,24 @@ async function checkKustomization(tree: Tree, folder: Entry, seen: Set<string>):
     const entry = inline ? undefined : await follow(reference);
     if (entry?.isFolder) return;
     const configs = entry ? await read(entry) : parseDocuments(reference, file.name, tree.limits.maxBytes);
-    if (valuesAt(configs, "apiVersion").some((version) => version !== "builtin")) throw needsPlugin(namedBy);
-    if (valuesAt(configs, "kind").includes("HelmChartInflationGenerator")) throw needsPlugin(namedBy);
+    if (valuesAt(configs, "apiVersion").some((version) => version !== "builtin")) throw needsPlugin(tree, namedBy);
+    if (valuesAt(configs, "kind").includes("HelmChartInflationGenerator")) throw needsPlugin(tree, namedBy);
     await collect(dataFiles(configs), follow);
   };
 
-  if (valuesAt(documents, "helmCharts", "helmChartInflationGenerator").length > 0) throw needsPlugin(namedBy);
+  if (valuesAt(documents, "helmCharts", "helmChartInflationGenerator").length > 0) throw needsPlugin(tree, namedBy);
   const paths = [...resourcesOf(documents), ...dataFiles(documents)];
   const plugins = pluginsOf(documents);
   await collect([() => collect(paths, follow), () => collect(plugins, followPlugin)], (check): unknown => check());
 }
 
-const needsPlugin = (namedBy: string): ProblemError =>
+const orInAJob = ({ staging }: Tree): string =>
+  staging
+    ? "Or run `kustomize build` in a job, name that in `staging.artifacts`, and stage its output with `staging.manifests`."
+    : "Or list it in `review.ignore`.";
+
+const needsPlugin = (tree: Tree, namedBy: string): ProblemError =>
   new ProblemError({
     cause: `${namedBy} uses a plugin or inflates a Helm chart, and rendering runs no other programs.`,
-    remedy: "Commit what it generates, or use kustomize's built-in generators and transformers.",
+    remedy: `Use kustomize's built-in generators and transformers. ${orInAJob(tree)}`,
   });

@@ -5,36 +5,34 @@ import { parseManifests } from "./kubernetes-yaml.ts";
 import { describeSize } from "./limits.ts";
 import type { SourcedManifest } from "./manifest.ts";
 import { collect } from "./problems.ts";
-import { find, listFiles, locate, readText, type Tree } from "./tree.ts";
+import { find, ifGenerated, listFiles, locate, readText, type Tree } from "./tree.ts";
 
-const SETTING = "The `paths` setting";
-
-export async function readPlainManifests(tree: Tree, globs: string[]): Promise<SourcedManifest[]> {
+export async function readPlainManifests(tree: Tree, globs: string[], setting: string): Promise<SourcedManifest[]> {
   const isLeftOut = picomatch(globs.filter((glob) => glob.startsWith("!")).map((glob) => normalize(glob.slice(1))));
   const matches = await collect(
     globs.filter((glob) => !glob.startsWith("!")),
-    (glob) => filesMatching(tree, normalize(glob)),
+    (glob) => filesMatching(tree, normalize(glob), setting),
   );
   const names = new Set(matches.flat().filter((name) => !isLeftOut(name)));
 
   let allowance = tree.limits.maxBytes;
   const parts = await collect(names, async (name) => {
-    const text = await readText(tree, await locate(tree, tree.root, name, SETTING));
+    const text = await readText(tree, await locate(tree, tree.root, name, setting));
     allowance -= text.length;
     const manifests = allowance < 0 ? [] : parseManifests(text, name, tree.limits.maxBytes);
     allowance -= Math.max(0, JSON.stringify(manifests).length - text.length);
     if (allowance >= 0) return manifests;
     throw new ProblemError({
       cause: `The manifests come to more than ${describeSize(tree.limits.maxBytes)}.`,
-      remedy: "Narrow `paths` to the files that are needed.",
+      remedy: `Narrow ${setting} to the files that are needed.`,
     });
   });
   return parts.flat();
 }
 
-async function filesMatching(tree: Tree, glob: string): Promise<string[]> {
+async function filesMatching(tree: Tree, glob: string, setting: string): Promise<string[]> {
   const { base, isGlob } = picomatch.scan(glob, { unescape: true });
-  const start = await find(tree, tree.root, base || ".", SETTING);
+  const start = await find(tree, tree.root, base || ".", setting);
   if (start && !isGlob && !start.isFolder) return [base];
   if (start?.isFolder && isGlob) {
     const { files, badLinks } = await listFiles(tree, start);
@@ -45,6 +43,6 @@ async function filesMatching(tree: Tree, glob: string): Promise<string[]> {
   }
   throw new ProblemError({
     cause: `No file in this commit matches \`${glob}\`.`,
-    remedy: "Correct `paths`. It takes files or globs from the repository's root, such as `deploy/*.yaml`.",
+    remedy: `Correct ${setting}, which takes files or globs from the repository's root, such as \`deploy/*.yaml\`. ${ifGenerated(tree)}`,
   });
 }

@@ -1,6 +1,7 @@
 import { readdir, readFile, readlink, realpath, stat, symlink, unlink } from "node:fs/promises";
 import { basename, dirname, isAbsolute, join, relative, resolve, sep } from "node:path";
 import { type Problem, ProblemError } from "../../problem.ts";
+import type { ChartFetcher } from "./helm-lock.ts";
 import { describeSize, type RenderLimits } from "./limits.ts";
 
 const MAX_LISTED = 100_000;
@@ -9,6 +10,10 @@ const MAX_LISTED = 100_000;
 export interface Tree {
   root: string;
   limits: RenderLimits;
+  /** Set when it is rendered to be staged, which alone may fetch what a chart has locked. */
+  staging?: { fetchChart: ChartFetcher } | undefined;
+  /** What packed charts may still add to it. */
+  unpackable: { bytes: number };
 }
 
 export interface Entry {
@@ -27,7 +32,7 @@ const nameIn = (tree: Tree, path: string): string => relative(tree.root, path) |
  * Points every link that leads out of the folder, or nowhere, at itself. Then no renderer can follow it, whatever the
  * checks before it overlook, while a link that the manifests never use does no harm.
  */
-export async function sealTree(folder: string, limits: RenderLimits): Promise<Tree> {
+export async function sealTree(folder: string, limits: RenderLimits, staging?: Tree["staging"]): Promise<Tree> {
   const root = await realpath(folder);
   const seal = async (parent: string): Promise<void> => {
     for (const entry of await readdir(parent, { withFileTypes: true })) {
@@ -40,7 +45,7 @@ export async function sealTree(folder: string, limits: RenderLimits): Promise<Tr
     }
   };
   await seal(root);
-  return { root, limits };
+  return { root, limits, staging, unpackable: { bytes: 4 * limits.maxBytes } };
 }
 
 async function staysInside(root: string, link: string): Promise<boolean> {
@@ -78,12 +83,19 @@ export async function find(tree: Tree, from: string, given: string, namedBy: str
   return { path, name: nameIn(tree, path), isFolder: (await stat(path)).isDirectory() };
 }
 
+/** What to do about a file that isn't meant to be committed. */
+export const ifGenerated = ({ staging }: Tree): string =>
+  staging
+    ? "If a command such as `make` generates it, run that in a job, and name the job in `staging.artifacts`."
+    : "If it is generated, list what needs it in `review.ignore`.";
+
 export async function locate(tree: Tree, from: string, given: string, namedBy: string): Promise<Entry> {
   const entry = await find(tree, from, given, namedBy);
   if (entry) return entry;
   throw new ProblemError({
     cause: `${namedBy} names \`${given}\`, which doesn't exist in this commit.`,
-    remedy: "Commit it, or correct the path.",
+    remedy: `Correct the path. ${ifGenerated(tree)}`,
+    missingFile: nameIn(tree, resolve(from, given)),
   });
 }
 

@@ -2,4 +2,5 @@ export { advanceRun } from "./advance.ts";
 export { cannotStart } from "./assess.ts";
 export { followLog } from "./follow.ts";
 export { pullsWithRuns, removeRuns } from "./remove.ts";
+export { readGrantedSecret } from "./secrets.ts";
 export type * from "./types.ts";

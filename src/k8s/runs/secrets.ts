@@ -1,5 +1,5 @@
 // A worker reads a run's Secrets for two reasons: to name a missing one at once, and to mask their values.
-import type { V1Job } from "@kubernetes/client-node";
+import type { V1Job, V1Secret } from "@kubernetes/client-node";
 import type { Problem } from "../../problem.ts";
 import { maskText } from "../../results/index.ts";
 import { type Cluster, hasStatus } from "../cluster.ts";
@@ -21,6 +21,21 @@ const unusable = (cause: string): Problem => ({
   remedy: "Correct `.github/slipway.yml`, or ask whoever runs this Slipway to put it right, then comment `/retest`.",
 });
 
+/** The Secret, or a sentence on why it can't be had. */
+export async function readGrantedSecret(cluster: Cluster, namespace: string, name: string): Promise<V1Secret | string> {
+  try {
+    const secret = await cluster.core.readNamespacedSecret({ namespace, name }, IN_TIME);
+    const isToken = secret.type === "kubernetes.io/service-account-token";
+    return isToken
+      ? `The Secret \`${name}\` is a service-account token, which no pull request's code may hold.`
+      : secret;
+  } catch (error) {
+    if (hasStatus(error, 404)) return `There is no Secret \`${name}\` in \`${namespace}\`.`;
+    if (hasStatus(error, 403)) return `Slipway needs \`get\` on the Secret \`${name}\` in \`${namespace}\`.`;
+    throw error;
+  }
+}
+
 export async function readSecrets(
   cluster: Cluster,
   namespace: string,
@@ -29,15 +44,8 @@ export async function readSecrets(
   const values: string[] = [];
   const versions: string[] = [];
   for (const { name, env = {}, mountPath } of secrets) {
-    const secret = await cluster.core.readNamespacedSecret({ namespace, name }, IN_TIME).catch((error: unknown) => {
-      if (hasStatus(error, 404)) return `There is no Secret \`${name}\` in \`${namespace}\`.`;
-      if (hasStatus(error, 403)) return `Slipway needs \`get\` on the Secret \`${name}\` in \`${namespace}\`.`;
-      throw error;
-    });
+    const secret = await readGrantedSecret(cluster, namespace, name);
     if (typeof secret === "string") return unusable(secret);
-    if (secret.type === "kubernetes.io/service-account-token") {
-      return unusable(`The Secret \`${name}\` is a service-account token, which no job may hold.`);
-    }
     const data = new Map(Object.entries(secret.data ?? {}));
     const missing = Object.values(env).find((key) => !data.has(key));
     if (missing !== undefined) return unusable(`The Secret \`${name}\` has no key \`${missing}\`.`);

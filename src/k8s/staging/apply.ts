@@ -54,11 +54,15 @@ export function refusalOf(error: unknown, object: Manifest): Problem {
   if (/is forbidden: [uU]ser "/.test(detail)) {
     return {
       cause: `Slipway itself lacks the permission to apply ${titleOf(object)}.`,
-      remedy: "Leave it out of staging, or ask whoever runs Slipway to grant that.",
+      remedy: "Leave it out with `staging.exclude`, or ask whoever runs Slipway to grant that.",
       detail,
     };
   }
-  return { cause: `The cluster rejects ${titleOf(object)}.`, remedy: "Correct the manifest.", detail };
+  return {
+    cause: `The cluster rejects ${titleOf(object)}.`,
+    remedy: "Correct the manifest, or change it for staging with `staging.patches`.",
+    detail,
+  };
 }
 
 /** `detail` is the server's sentence, which names the level. */
@@ -66,7 +70,8 @@ export function podSecurityProblem(object: Manifest, detail: string): Problem {
   const level = /PodSecurity "(\w+)/.exec(detail)?.[1];
   return {
     cause: `${titleOf(object)} breaks the Pod Security level${level ? ` \`${level}\`` : ""}, which staging enforces.`,
-    remedy: "Change the settings listed, at least for staging, or ask whoever runs Slipway for another level.",
+    remedy:
+      "Change the settings listed, at least through `staging.patches`, or ask whoever runs Slipway for another level.",
     detail,
   };
 }

@@ -1,21 +1,16 @@
 // Deploys an environment, one short step at a time. All progress is in the inventory, so any worker can carry on.
-import { inBatches, unique } from "../../collections.ts";
-import { ProblemError } from "../../problem.ts";
-import { groupOf } from "../api-groups.ts";
+import { allFinished, unique } from "../../collections.ts";
 import type { Cluster } from "../cluster.ts";
-import type { Manifest } from "../render/manifest.ts";
-import { read } from "./api.ts";
-import { unansweredWebhook } from "./apply.ts";
 import type { Environment } from "./environment.ts";
-import { observeWorkloads, type Unfinished } from "./health/observe.ts";
-import { inventoryOf, type Rollout } from "./inventory.ts";
+import { observeWorkloads } from "./health/observe.ts";
+import { uselessAmong } from "./health/usefulness.ts";
+import { inventoryOf, namespacesOfWorkloads, type Rollout } from "./inventory.ts";
 import { surveyNamespace } from "./namespace.ts";
-import { keyOf } from "./objects.ts";
+import { keyOf, type ObjectRef, qualifiedKind } from "./objects.ts";
 import { admit } from "./rollout/admit.ts";
 import { type Call, type Hold, problemsOf, type Run, record } from "./rollout/context.ts";
 import { pruneLeftovers } from "./rollout/prune.ts";
-import { webhookHold } from "./rollout/put.ts";
-import { judgeReadiness } from "./rollout/readiness.ts";
+import { readinessHolds } from "./rollout/readiness.ts";
 import { advanceSteps, isHookStep } from "./rollout/steps.ts";
 import type { DeployRequest, Progress } from "./types.ts";
 
@@ -31,18 +26,28 @@ export const advanceDeployment = (
   }));
 
 async function advance(call: Call): Promise<Progress> {
+  const { cluster, environment, request } = call;
   const run = await openRun(call);
-  const { rollout, notes = [] } = run.inventory;
-  if (!rollout) return { state: "ready", notes };
+  const { rollout } = run.inventory;
+  if (!rollout) return readyIn(run);
 
   const seenUp = new Set<string>();
   const { held, progress } = await advanceSteps(run, rollout, seenUp);
   if (progress) return progress;
-  let holds = held ?? (run.inventory.applied ? [] : await pruneLeftovers(run));
-  if (!held && holds.length === 0) holds = await readinessHolds(run, rollout);
+  const pruning = held ?? (run.inventory.applied ? [] : await pruneLeftovers(run));
 
-  const operator = await observeOperator(run, seenUp);
+  // What came up in earlier steps must still be up: an operator often crashes only once it has something to do.
+  const workloads = lastingIn(run.inventory.rollout ?? rollout);
+  const unseen = workloads.filter((ref) => !seenUp.has(keyOf(ref)));
+  const watch = { home: environment.namespace, deployment: request.deployment, areHooks: false, waitedMs: Infinity };
+  const [unready, look, useless] = await allFinished([
+    held || pruning.length > 0 ? [] : readinessHolds(cluster, rollout.judged, request.ready),
+    observeWorkloads(cluster, { ...watch, workloads: unseen }),
+    uselessAmong(cluster, environment, request.deployment, workloads),
+  ]);
+  const operator = look?.progress;
   if (operator?.state === "failed") return operator;
+  const holds: Hold[] = [...useless, ...pruning, ...unready];
   if (operator || holds.length > 0) {
     return {
       state: "progressing",
@@ -50,9 +55,15 @@ async function advance(call: Call): Promise<Progress> {
       problems: [...(operator?.problems ?? []), ...holds.flatMap(({ problem }) => problem ?? [])],
     };
   }
-  await record(run, { ready: true, rollout: undefined });
-  return { state: "ready", notes };
+  await record(run, { ready: true, rollout: undefined, watched: { workloads, judged: rollout.judged } });
+  return readyIn(run);
 }
+
+const readyIn = ({ inventory, environment }: Run): Progress => ({
+  state: "ready",
+  notes: inventory.notes ?? [],
+  runsIn: namespacesOfWorkloads(inventory, environment.namespace),
+});
 
 async function openRun(call: Call): Promise<Run> {
   const { cluster, environment, request } = call;
@@ -63,29 +74,9 @@ async function openRun(call: Call): Promise<Run> {
   return home.ours && isBegun ? { ...call, namespace: home.ours, inventory } : admit(call, home, inventory);
 }
 
-/** What came up in earlier steps must still be up: an operator often crashes only once it has something to do. */
-async function observeOperator(run: Run, seenUp: Set<string>): Promise<Unfinished | undefined> {
-  const { steps = [], done = 0 } = run.inventory.rollout ?? {};
-  const workloads = steps
+/** The workloads of the steps that are over, but for those that are meant to end. */
+const lastingIn = ({ steps, done }: Rollout): ObjectRef[] =>
+  steps
     .filter((step, index) => index < done && !isHookStep(step))
     .flatMap((step) => step.workloads)
-    .filter((ref) => groupOf(ref) === "apps" && !seenUp.has(keyOf(ref)));
-  const watch = { home: run.environment.namespace, deployment: run.request.deployment, workloads };
-  return (await observeWorkloads(run.cluster, { ...watch, areHooks: false, waitedMs: Infinity }))?.progress;
-}
-
-async function readinessHolds({ cluster, request: { ready } }: Run, { judged }: Rollout): Promise<Hold[]> {
-  if (!ready) return [];
-  const holds = await inBatches(judged, async ({ title, path }) => {
-    try {
-      const live = await read<Manifest>(cluster, path);
-      if (live && !live.metadata.deletionTimestamp) return judgeReadiness(title, live, ready) ?? [];
-    } catch (error) {
-      const unanswered = unansweredWebhook(error);
-      if (!unanswered) throw error;
-      return webhookHold(title, unanswered);
-    }
-    throw new ProblemError({ cause: `${title} was deleted after it was deployed.`, remedy: "Deploy again." });
-  });
-  return holds.flat();
-}
+    .filter((ref) => qualifiedKind(ref) !== "Job.batch");

@@ -12,6 +12,8 @@ export interface Resource {
   namespaced: boolean;
 }
 
+export const SECRETS: Resource = { apiVersion: "v1", kind: "Secret", plural: "secrets", namespaced: true };
+
 /** An API version becomes part of a URL. */
 const API_VERSION = /^([a-z\d][a-z\d.-]*\/)?[a-z\d]+$/;
 

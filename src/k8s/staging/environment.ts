@@ -12,6 +12,12 @@ export const DEPLOYMENT_ANNOTATION = "slipway.dev/deployment";
 /** On pods and their templates: the commit that they were deployed from. A stored format. */
 export const COMMIT_ANNOTATION = "slipway.dev/commit";
 
+/** The container that narrows a pod's view of the cluster. */
+export const PROXY_CONTAINER = "slipway-api";
+
+/** On the copies of granted Secrets, whose values are masked. A stored format. */
+export const GRANTED = { "slipway.dev/secret": "granted" };
+
 /** Charts make the names of objects from the namespace's or the release's, so this stays well below the limit of 63. */
 const MAX_REPOSITORY_CHARS = 20;
 

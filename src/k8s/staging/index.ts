@@ -1,7 +1,9 @@
+export { chartViewOf } from "./chart-view.ts";
 export { readClusterLease, takeClusterLease } from "./cluster-lease.ts";
 export { removeUnusedCrds } from "./crds/index.ts";
 export { advanceDeployment } from "./deploy.ts";
 export { type Environment, NamespaceTerminating } from "./environment.ts";
+export { checkEnvironment } from "./health/check.ts";
 export {
   type FoundEnvironment,
   findEnvironment,
@@ -9,6 +11,7 @@ export {
   inspectEnvironment,
   servingCommits,
 } from "./inspect.ts";
+export { maskerFor } from "./masking.ts";
 export { pauseEnvironment, resumeEnvironment } from "./pause.ts";
 export { pullsWithEnvironments, removeEnvironment } from "./teardown/index.ts";
-export type { Removal, Rendered, StagingRules } from "./types.ts";
+export type { GrantedSecret, Progress, Removal, Rendered, StagingRules } from "./types.ts";

@@ -8,6 +8,8 @@ import { read } from "./api.ts";
 import { COMMIT_ANNOTATION } from "./environment.ts";
 import { containerStatuses } from "./health/diagnosis.ts";
 import { readiness } from "./health/snapshot.ts";
+import { namespacesOfWorkloads, watchedIn } from "./inventory.ts";
+import { maskerFor } from "./masking.ts";
 import { PAUSE_ANNOTATION } from "./pause.ts";
 import { findSite, isBeingRemoved, namesOf, type Site } from "./site.ts";
 import type { Attempt } from "./types.ts";
@@ -20,6 +22,8 @@ export interface FoundEnvironment {
   paused: boolean;
   removing: boolean;
   isolation: Isolation;
+  hasWorkloads: boolean;
+  runsIn: string[] | undefined;
 }
 
 export interface Inspection {
@@ -47,6 +51,8 @@ export async function findEnvironment(cluster: Cluster, pull: PullRef): Promise<
     paused: PAUSE_ANNOTATION in annotations,
     removing: isBeingRemoved(site),
     isolation: isolation ?? (site.namespaces.length > 1 ? "exclusive" : "namespace"),
+    hasWorkloads: site.inventory !== undefined && watchedIn(site.inventory).workloads.length > 0,
+    runsIn: site.inventory && namespacesOfWorkloads(site.inventory, name),
   };
 }
 
@@ -76,6 +82,7 @@ export async function servingCommits(cluster: Cluster, pull: PullRef): Promise<s
 export async function inspectEnvironment(cluster: Cluster, pull: PullRef): Promise<Inspection> {
   const site = await findSite(cluster, pull);
   const [pods, events] = await Promise.all([listIn<V1Pod>(site, "pods"), listIn<CoreV1Event>(site, "events")]);
+  const mask = site && (await maskerFor(site.cluster, site.home.metadata.name ?? ""));
   const rank = (pod: V1Pod) => (pod.status?.phase === "Succeeded" ? 2 : Number(isReady(pod)));
   return {
     pods: pods
@@ -83,7 +90,7 @@ export async function inspectEnvironment(cluster: Cluster, pull: PullRef): Promi
       .slice(0, MAX_PODS)
       .map(podLine),
     events: events
-      .map(eventLine)
+      .map((event) => eventLine({ ...event, message: mask?.(event.message ?? "") }))
       .sort((a, b) => a.at - b.at)
       .slice(-MAX_EVENTS),
   };

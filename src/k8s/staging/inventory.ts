@@ -1,9 +1,11 @@
 import type { V1Namespace } from "@kubernetes/client-node";
 import { z } from "zod";
+import { unique } from "../../collections.ts";
 import { ProblemError } from "../../problem.ts";
+import { groupOf } from "../api-groups.ts";
 import type { Cluster } from "../cluster.ts";
 import { send } from "./api.ts";
-import { keyOf, type ObjectRef } from "./objects.ts";
+import { CLUSTER_ROLE_BINDING, keyOf, type ObjectRef, qualifiedKind } from "./objects.ts";
 
 // A stored format. It is kept on the namespace, the one object there that staged pods can never write to.
 const ANNOTATION = "slipway.dev/inventory";
@@ -19,11 +21,13 @@ const step = z.object({
   deleteOnFailure: refs,
 });
 
+/** The objects that `staging.ready` is about. */
+const judged = z.array(z.object({ title: z.string(), path: z.string() }));
+
 /** Enough of the plan to wait, clean up and judge without rendering it again. */
 const rollout = z.object({
   steps: z.array(step),
-  /** The objects that `staging.ready` is about. */
-  judged: z.array(z.object({ title: z.string(), path: z.string() })),
+  judged,
   /** The namespaces are limited and the CRDs established. */
   prepared: z.boolean(),
   /** How many steps are over. */
@@ -64,6 +68,11 @@ const schema = z.object({
   /** Earlier values of `deleteHooks`, whose documents are yet to be removed. */
   leftoverSeals: z.array(z.string()).optional(),
   notes: z.array(z.string()).optional(),
+  /** What its operator may write throughout the cluster, each as `group/resource`, and what it is about to. */
+  clusterWrites: z.array(z.string()).optional(),
+  claimedWrites: z.array(z.string()).optional(),
+  /** What has to stay up, once the latest deployment has been ready. */
+  watched: z.object({ workloads: refs, judged }).optional(),
   /** How far the latest deployment has come. Dropped once it is ready. */
   rollout: rollout.optional(),
 });
@@ -88,6 +97,23 @@ export function inventoryOf(namespace: V1Namespace): Inventory | undefined {
 export const everythingIn = (inventory: Inventory | undefined): ObjectRef[] =>
   inventory ? [...inventory.objects, ...inventory.leftovers] : [];
 
+/** Where that wasn't recorded, an operator that is bound throughout the cluster is taken to write its own kinds. */
+export function clusterWritesIn(inventory: Inventory | undefined): string[] {
+  if (inventory?.clusterWrites) return [...inventory.clusterWrites, ...(inventory.claimedWrites ?? [])];
+  const isBound = everythingIn(inventory).some((ref) => qualifiedKind(ref) === CLUSTER_ROLE_BINDING);
+  return inventory && isBound ? inventory.crds.map((name) => name.replace(/^([^.]*)\.(.*)$/, "$2/$1")) : [];
+}
+
+/** Where that wasn't recorded, its Deployments and their like. */
+export const watchedIn = ({ watched, objects }: Inventory): NonNullable<Inventory["watched"]> =>
+  watched ?? { workloads: objects.filter((ref) => groupOf(ref) === "apps"), judged: [] };
+
+/** The namespaces of its workloads, unless that is just its own. */
+export function namespacesOfWorkloads(inventory: Inventory, home: string): string[] | undefined {
+  const namespaces = unique(watchedIn(inventory).workloads.map(({ namespace = home }) => namespace));
+  return namespaces.some((namespace) => namespace !== home) ? namespaces : undefined;
+}
+
 export const wasEverReady = (inventory: Inventory | undefined): boolean =>
   Boolean(inventory?.ready || inventory?.isUpgrade);
 
@@ -97,7 +123,18 @@ export function nextInventory(previous: Inventory | undefined, deployment: strin
   const leftovers = everythingIn(previous).filter((ref) => !kept.has(keyOf(ref)));
   const { isolation = "namespace", crds = [], custom = [] } = previous ?? {};
   const carried = { ...previous, isolation, crds, custom, isUpgrade: wasEverReady(previous) };
-  return { ...carried, version: 1, deployment, applied: false, ready: false, objects, leftovers };
+  const writes = { clusterWrites: previous?.clusterWrites ?? clusterWritesIn(previous), claimedWrites: undefined };
+  return {
+    ...carried,
+    ...writes,
+    watched: undefined,
+    version: 1,
+    deployment,
+    applied: false,
+    ready: false,
+    objects,
+    leftovers,
+  };
 }
 
 /** Fails with a conflict if the namespace has changed since it was read. Returns it as it is now. */

@@ -39,7 +39,7 @@ const isOff = (live: Live): boolean => live.spec?.[switchOf(live).field] === swi
 const isDeployer = ({ manager, operation }: V1ManagedFieldsEntry) => manager === FIELD_MANAGER && operation === "Apply";
 
 /** Whether this field of `spec` is as the manifests set it. Whoever changes a field takes it over. */
-export const declares = ({ metadata }: Live, field: string): boolean =>
+export const declares = ({ metadata }: Pick<Live, "metadata">, field: string): boolean =>
   `f:${field}` in fieldsAt(metadata.managedFields?.find(isDeployer)?.fieldsV1, "f:spec");
 
 export async function pauseEnvironment(

@@ -31,7 +31,7 @@ const WORKLOADS = ["Deployment.apps", "StatefulSet.apps", "CronJob.batch"];
 
 export const asLive = ({ metadata = {} }: V1Namespace): Live => ({ resource: NAMESPACE, metadata });
 
-function recordOn(namespace: V1Namespace): Inventory | "damaged" | undefined {
+export function recordOn(namespace: V1Namespace): Inventory | "damaged" | undefined {
   try {
     return inventoryOf(namespace);
   } catch (error) {

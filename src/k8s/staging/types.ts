@@ -11,12 +11,23 @@ export interface StagingRules {
   grant: StagingGrant;
   /** Slipway's own namespace, when this is the cluster that it runs on. */
   ownNamespace: string | undefined;
+  proxyImage: string;
 }
 
 export interface Rendered {
   /** Helm's hooks among them, with their annotations. */
   manifests: Manifest[];
+  /** Where in `manifests` each source after the first begins. */
+  sourceStarts?: number[];
   activate: Manifest[];
+  notes?: string[];
+}
+
+/** One that `staging.secrets` names, with its values in base64. */
+export interface GrantedSecret {
+  name: string;
+  type: string;
+  data: Record<string, string>;
 }
 
 /** Names an attempt. Repeating one restarts nothing; a new `deployment` starts new pods and Jobs. */
@@ -36,6 +47,11 @@ export interface PlanInput extends Rendered, Attempt {
   images: Record<string, string>;
   /** An earlier deployment became ready, so Helm's upgrade hooks run instead of its install hooks. */
   isUpgrade: boolean;
+  secrets: GrantedSecret[];
+  /** The certificate, as PEM, of the environment's own CA. */
+  authority: string;
+  /** OpenShift's service CA runs on the cluster. */
+  hasServiceCa: boolean;
 }
 
 export type HookDeletion = "before-hook-creation" | "hook-succeeded" | "hook-failed";
@@ -48,6 +64,23 @@ export interface PlannedObject {
   wave: number;
   /** Set on Helm's hooks, and never empty. */
   hookDeletion?: HookDeletion[];
+}
+
+export interface CertificateRequest {
+  commonName?: string | undefined;
+  dnsNames: string[];
+  ipAddresses: string[];
+  algorithm: "RSA" | "ECDSA";
+  isPkcs8?: boolean;
+  /** It asks for a CA, and gets the environment's. */
+  isCa?: boolean;
+  /** Its `ca.crt` takes the place of the cluster's in pods, so it has that too. */
+  trustsCluster?: boolean;
+}
+
+/** A Secret that Slipway supplies. With `certificate`, its keys are filled in when it is applied. */
+export interface Provision extends Pick<PlannedObject, "object" | "resource"> {
+  certificate?: CertificateRequest | undefined;
 }
 
 /** Its objects are applied, and its workloads are ready or complete, before the next step begins. */
@@ -68,7 +101,11 @@ export interface Plan {
   namespaces: string[];
   /** Shared between environments, so they are in no step and carry no pull request's labels. */
   crds: Manifest[];
+  /** Applied before every step, since hooks need them too. */
+  provisions: Provision[];
   steps: PlanStep[];
+  /** What it may write throughout the cluster, each as `group/resource`. */
+  clusterWrites: string[];
   /** Those of the steps' objects that came from `activate`. */
   activate: Manifest[];
   deleteHooks: DeleteHooks;
@@ -84,15 +121,17 @@ export type Guard = () => void;
 export interface DeployRequest extends Attempt, Pick<StagingConfig, "requires" | "ready"> {
   rules: StagingRules;
   /** Called only when there is something to check or apply. It gives the same for the same `deployment`. */
-  load(): Promise<Rendered & Pick<PlanInput, "images">>;
+  load(isUpgrade: boolean): Promise<Rendered & Pick<PlanInput, "images" | "secrets">>;
   guard: Guard;
 }
 
 export type Progress =
-  | { state: "ready"; notes: string[] }
+  /** `runsIn` is set where the workloads aren't just in the environment's own namespace. */
+  | { state: "ready"; notes: string[]; runsIn?: string[] | undefined }
   /** `problems` is the best explanation so far, to be shown if time runs out. It may be empty. */
   | { state: "progressing"; waitingFor: string[]; problems: Problem[] }
-  | { state: "failed"; problems: Problem[] };
+  /** `mayMend`: a container keeps crashing, and further steps go on from there should it stop. */
+  | { state: "failed"; problems: Problem[]; mayMend?: boolean };
 
 export type Removal =
   /** `kept` has a sentence for each thing of Slipway's that stays on purpose. */

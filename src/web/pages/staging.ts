@@ -3,6 +3,7 @@ import type { Context } from "hono";
 import { html } from "hono/html";
 import { expiryOf } from "../../policy/expiry.ts";
 import type { StagingStatus } from "../../policy/staging.ts";
+import type { Problem } from "../../problem.ts";
 import type { PullRef } from "../../pull-ref.ts";
 import { EnvironmentStore } from "../../store/environments.ts";
 import { PullStore } from "../../store/pulls.ts";
@@ -18,7 +19,7 @@ import {
   type Html,
   heading,
   outsideLink,
-  problemList,
+  problemText,
   rows,
   section,
   sentence,
@@ -42,10 +43,19 @@ const PHASES: Record<StagingStatus["phase"], [Tone, string]> = {
 
 function stateBadge(status: StagingStatus | undefined): Html {
   if (!status) return badge("busy", "Starting");
-  return status.phase === "ready" && status.paused ? badge("idle", "Paused") : badge(...PHASES[status.phase]);
+  if (status.phase !== "ready") return badge(...PHASES[status.phase]);
+  if (status.paused) return badge("idle", "Paused");
+  if (!status.trouble) return badge(...PHASES.ready);
+  return status.trouble.state === "down" ? badge("bad", "Down") : badge("warn", "Unreachable");
 }
 
 const lines = (texts: string[]): Content => texts.map((text) => html`<p>${sentence(text)}</p>`);
+
+const explained = (problems: Problem[]): Html =>
+  html`<ul class="problems">${problems.map(
+    (problem) =>
+      html`<li>${problemText(problem)}${problem.detail && html`<pre tabindex="0">${problem.detail}</pre>`}</li>`,
+  )}</ul>`;
 
 function phaseDetails(status: StagingStatus): Content {
   switch (status.phase) {
@@ -54,11 +64,13 @@ function phaseDetails(status: StagingStatus): Content {
     case "unacknowledged":
       return lines([...status.grants.map(({ text }) => text), "These grants wait for `/ack-review`."]);
     case "deploying":
-      return lines(
-        (status.missing ?? []).map(({ image, reason }) => `Waiting for ${quoted(image)}, because ${reason}.`),
-      );
+      return status.waiting
+        ? html`${lines([`It is waiting for ${listed(status.waiting.waitingFor)}.`])}${explained(status.waiting.problems)}`
+        : lines((status.missing ?? []).map(({ image, reason }) => `Waiting for ${quoted(image)}, because ${reason}.`));
+    case "ready":
+      return status.trouble && !status.paused && explained(status.trouble.problems);
     case "failed":
-      return problemList(status.problems);
+      return explained(status.problems);
     case "removing":
       return status.stuckOn.length > 0 && lines(["Slipway is still waiting for:", ...status.stuckOn.slice(0, 10)]);
     default:
@@ -86,7 +98,7 @@ async function environmentCard(site: Site, pull: PullRef): Promise<Html> {
       ${fact("Commit", status?.sha && commit(status.sha))}
       ${fact("Asked for by", attempt?.by)}
       ${fact("Expires if idle", idleness && order && when(expiryOf(idleness, order.config.ttl)))}
-      ${fact("Namespace", attempt?.namespace)}
+      ${fact("Namespace", (status?.phase === "ready" && status.runsIn?.join(", ")) || attempt?.namespace)}
       ${fact("Cluster", status?.cluster)}
     </dl>
     ${status && phaseDetails(status)}

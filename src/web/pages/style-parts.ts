@@ -39,6 +39,8 @@ export const PARTS_STYLE = `
 .title .muted, h1 .muted { font-weight: 400; white-space: nowrap; }
 .causes { padding-left: 1.1rem; list-style: disc; font-size: 0.875rem; }
 .causes ::marker { color: var(--border-strong); }
+.problems li { min-width: 0; }
+.problems pre { margin-top: 0.4rem; padding: 0.6rem 0.8rem; max-height: 20rem; overflow: auto; border-radius: 6px; background: var(--sunken); }
 .problems { display: grid; gap: 0.7rem; padding: 0; list-style: none; }
 
 .scroll { position: relative; overflow-x: auto; }

@@ -1,5 +1,6 @@
 import type { CoreV1Event, V1ContainerStatus, V1Pod } from "@kubernetes/client-node";
 import type { Problem } from "../../../problem.ts";
+import { PROXY_CONTAINER } from "../environment.ts";
 
 /** What the pods of a namespace are judged by. */
 export interface Surroundings {
@@ -12,14 +13,12 @@ export interface Surroundings {
 
 export interface Finding {
   problem: Problem;
-  /** `fatal` ends the rollout. So does `unprovided`, unless a Job is running that may yet provide what is missing. */
-  weight: "fatal" | "unprovided" | "suspect";
+  /** `fatal` ends the rollout, and `crashing` until the container stays up. Time may mend what is `suspect`. */
+  weight: "fatal" | "crashing" | "suspect";
   /** The log whose end explains it. */
   log?: { pod: string; container: string; previous: boolean };
 }
 
-/** Time for a certificate to be issued, an account to appear, or an old pod to make room. */
-export const PATIENCE_MS = 15_000;
 /** Crashing once or twice while a neighbour starts is common, and cures itself. */
 const TOLERATED_RESTARTS = 1;
 
@@ -41,11 +40,11 @@ export function diagnosePod(title: string, pod: V1Pod, around: Surroundings): Fi
   const findings = [
     ...containerStatuses(pod).flatMap((container) => [
       pullFailure(title, pod, container, around),
-      startFailure(title, pod, container, around),
+      startFailure(title, container, around),
       crash(title, pod, container, around),
     ]),
     eviction(title, pod),
-    schedulingFailure(title, pod, around),
+    schedulingFailure(title, pod),
     setupFailure(title, pod, around),
     probeFailure(title, pod, around),
   ];
@@ -54,38 +53,36 @@ export function diagnosePod(title: string, pod: V1Pod, around: Surroundings): Fi
 
 export const weightiest = (findings: (Finding | undefined)[]): Finding | undefined =>
   findings.find((finding) => finding?.weight === "fatal") ??
-  findings.find((finding) => finding?.weight === "unprovided") ??
+  findings.find((finding) => finding?.weight === "crashing") ??
   findings.find(Boolean);
-
-const isOverdue = (pod: V1Pod, { now }: Surroundings): boolean =>
-  ageOf(pod.metadata?.creationTimestamp, now) >= PATIENCE_MS;
 
 function pullFailure(title: string, pod: V1Pod, status: V1ContainerStatus, around: Surroundings): Finding | undefined {
   const { reason = "", message } = status.state?.waiting ?? {};
   if (!["ErrImagePull", "ImagePullBackOff", "ErrImageNeverPull", "InvalidImageName"].includes(reason)) return undefined;
   const pulls = around.events.filter((event) => event.message?.startsWith(`Failed to pull image "${status.image}"`));
   const detail = lastEvent(pulls, pod.metadata?.uid, /^Failed$/)?.message ?? message;
-  // A registry that is slow or down gets time for the kubelet's next attempt.
-  const isFinal = !/Pull(BackOff)?$/.test(reason) || /not found|unknown|denied|unauthorized/i.test(detail ?? "");
   return {
-    weight: isFinal || reason === "ErrImageNeverPull" || isOverdue(pod, around) ? "fatal" : "suspect",
+    weight: reason === "InvalidImageName" ? "fatal" : "suspect",
     problem: {
       cause: `${title} can't pull the image \`${status.image}\`.`,
-      remedy: "Check that the image has been pushed, and that the cluster may pull it.",
+      remedy:
+        status.name === PROXY_CONTAINER
+          ? "Ask whoever runs Slipway to set `SLIPWAY_PROXY_IMAGE` to one that the cluster can pull."
+          : "Check that it has been pushed, or replace it with `staging.images`. A private one needs its pull secret in `staging.secrets`.",
       detail,
     },
   };
 }
 
-function startFailure(title: string, pod: V1Pod, status: V1ContainerStatus, around: Surroundings): Finding | undefined {
+function startFailure(title: string, status: V1ContainerStatus, around: Surroundings): Finding | undefined {
   const { reason = "", message = "" } = status.state?.waiting ?? {};
   if (!["CreateContainerConfigError", "CreateContainerError"].includes(reason)) return undefined;
-  if (NOT_FOUND.test(message)) return missingConfiguration(title, pod, message, around);
+  if (NOT_FOUND.test(message)) return missingConfiguration(title, message, around);
   return {
-    weight: isOverdue(pod, around) ? "unprovided" : "suspect",
+    weight: "suspect",
     problem: {
       cause: `The container \`${status.name}\` of ${title} can't be created.`,
-      remedy: "Correct its settings.",
+      remedy: "Correct its settings, at least through `staging.patches`.",
       detail: message,
     },
   };
@@ -93,15 +90,18 @@ function startFailure(title: string, pod: V1Pod, status: V1ContainerStatus, arou
 
 const NOT_FOUND = /(configmap|secret) "([^"]+)" not found/;
 
-function missingConfiguration(title: string, pod: V1Pod, detail: string, around: Surroundings): Finding | undefined {
+function missingConfiguration(title: string, detail: string, around: Surroundings): Finding | undefined {
   const [, kind, name] = NOT_FOUND.exec(detail) ?? [];
   // It has appeared since, and the kubelet will try again.
   if (around.configuration.has(`${kind}/${name}`)) return undefined;
   return {
-    weight: isOverdue(pod, around) ? "unprovided" : "suspect",
+    weight: "suspect",
     problem: {
       cause: `${title} needs the ${kind === "secret" ? "Secret" : "ConfigMap"} \`${name}\`, which doesn't exist.`,
-      remedy: "Add it to the manifests, or mark the reference `optional`.",
+      remedy:
+        kind === "secret"
+          ? "If nothing is about to make it, name it in `staging.secrets`, and ask whoever runs Slipway to grant it."
+          : "If nothing is about to make it, add a file that has it to `staging.sources`.",
       detail,
     },
   };
@@ -120,7 +120,7 @@ function crash(title: string, pod: V1Pod, status: V1ContainerStatus, around: Sur
   else if (ended.reason === "StartError") how = "can't start its command";
   else if (probe) how = `was stopped for failing its ${probe} probe`;
   return {
-    weight: keepsCrashing || pod.status?.phase === "Failed" ? "fatal" : "suspect",
+    weight: pod.status?.phase === "Failed" ? "fatal" : keepsCrashing ? "crashing" : "suspect",
     log: { pod: pod.metadata?.name ?? "", container: status.name, previous: !status.state?.terminated },
     problem: {
       cause: `The container \`${status.name}\` of ${title} ${how}.`,
@@ -139,19 +139,15 @@ function eviction(title: string, { status }: V1Pod): Finding | undefined {
   };
 }
 
-function schedulingFailure(title: string, pod: V1Pod, around: Surroundings): Finding | undefined {
+function schedulingFailure(title: string, pod: V1Pod): Finding | undefined {
   const condition = pod.status?.conditions?.find(({ type, status }) => type === "PodScheduled" && status === "False");
   if (!condition) return undefined;
-  const helpIsComing =
-    pod.status?.nominatedNodeName ||
-    lastEvent(around.events, pod.metadata?.uid, /^(TriggeredScaleUp|Nominated)$/) ||
-    condition.reason !== "Unschedulable" ||
-    condition.message?.includes("unbound immediate PersistentVolumeClaims");
   return {
-    weight: isOverdue(pod, around) && !helpIsComing ? "fatal" : "suspect",
+    weight: "suspect",
     problem: {
       cause: `No node can take a pod of ${title}.`,
-      remedy: "Lower its requests, or correct its node selector, affinity or volume claims.",
+      remedy:
+        "Lower its requests, or correct its node selector, affinity or volume claims, at least through `staging.patches`.",
       detail: condition.message,
     },
   };
@@ -162,7 +158,7 @@ function setupFailure(title: string, pod: V1Pod, around: Surroundings): Finding 
   const reasons = /^Failed(Mount|AttachVolume|CreatePodSandBox)$/;
   const notFound = around.events.filter(({ message = "" }) => NOT_FOUND.test(message));
   const missing = lastEvent(notFound, pod.metadata?.uid, reasons)?.message;
-  if (missing) return missingConfiguration(title, pod, missing, around);
+  if (missing) return missingConfiguration(title, missing, around);
   const detail = lastEvent(around.events, pod.metadata?.uid, reasons)?.message;
   if (!detail) return undefined;
   const cause = `The volumes or network of ${title} can't be set up.`;

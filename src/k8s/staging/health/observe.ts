@@ -1,6 +1,7 @@
 import type { KubernetesObject } from "@kubernetes/client-node";
 import { groupBy, inBatches } from "../../../collections.ts";
 import type { Problem } from "../../../problem.ts";
+import { quoted } from "../../../text/words.ts";
 import type { Cluster } from "../../cluster.ts";
 import { IN_TIME } from "../../request.ts";
 import { send } from "../api.ts";
@@ -18,6 +19,8 @@ export interface Watch {
   workloads: ObjectRef[];
   areHooks: boolean;
   waitedMs: number;
+  /** They have been up, so only what is down now matters. */
+  wasReady?: boolean;
 }
 
 export type Unfinished = Exclude<Progress, { state: "ready" }>;
@@ -39,20 +42,23 @@ export async function observeWorkloads(
 ): Promise<{ progress: Unfinished; unfinished: ObjectRef[] } | undefined> {
   const places = [...groupBy(watch.workloads, ({ namespace }) => namespace ?? watch.home)];
   const looks = await inBatches(places, ([namespace, workloads]) => look(cluster, namespace, { ...watch, workloads }));
-  const pending = looks.flat();
+  const pending = looks.flat().filter(({ isServing }) => !(watch.wasReady && isServing));
   if (pending.length === 0) return undefined;
 
-  const mayBeProvided = pending.some(({ mayProvide }) => mayProvide);
-  const fatal = pending.filter(
-    ({ finding }) => finding?.weight === "fatal" || (finding?.weight === "unprovided" && !mayBeProvided),
-  );
-  const explained = await inBatches(fatal.length > 0 ? fatal : pending, async ({ ref, finding }) =>
-    finding ? [await withLog(cluster, ref.namespace ?? watch.home, finding)] : [],
-  );
+  const fatal = pending.filter(({ finding }) => finding && finding.weight !== "suspect");
+  const explained = await inBatches(fatal.length > 0 && !watch.wasReady ? fatal : pending, async ({ ref, finding }) => {
+    if (finding) return [await withLog(cluster, ref.namespace ?? watch.home, finding)];
+    const cause = `${ref.kind} ${quoted(ref.name)} has no pod that is ready.`;
+    return watch.wasReady ? [{ cause, remedy: "`/staging-status` shows its pods." }] : [];
+  });
   const problems = explained.flat();
   const waitingFor = pending.map(({ waitingFor }) => waitingFor);
+  const mayMend = !watch.areHooks && fatal.every(({ finding }) => finding?.weight === "crashing");
   return {
-    progress: fatal.length > 0 ? { state: "failed", problems } : { state: "progressing", waitingFor, problems },
+    progress:
+      fatal.length > 0
+        ? { state: "failed", problems, ...(mayMend && { mayMend }) }
+        : { state: "progressing", waitingFor, problems },
     unfinished: pending.map(({ ref }) => ref),
   };
 }
@@ -99,6 +105,15 @@ async function look(cluster: Cluster, namespace: string, watch: Watch): Promise<
   return judge({ ...glance, events, replicaSets, configuration: new Set([...configMaps, ...secrets]) });
 }
 
+/** Whole lines, since half of a Secret wouldn't be masked. */
+const lastLines = (text: string): string =>
+  text.length > MAX_DETAIL_CHARS
+    ? text
+        .trimEnd()
+        .slice(-MAX_DETAIL_CHARS)
+        .replace(/^.*\n?/, "")
+    : text.trimEnd();
+
 async function withLog(cluster: Cluster, namespace: string, { problem, log }: Finding): Promise<Problem> {
   if (!log) return problem;
   const request = { namespace, name: log.pod, container: log.container, tailLines: LOG_LINES, limitBytes: LOG_BYTES };
@@ -106,7 +121,10 @@ async function withLog(cluster: Cluster, namespace: string, { problem, log }: Fi
   for (const previous of [log.previous, !log.previous]) {
     const text = await cluster.core.readNamespacedPodLog({ ...request, previous }, IN_TIME).catch(() => "");
     if (!text || text.startsWith("unable to retrieve container logs")) continue;
-    const detail = [problem.detail, text.trimEnd().slice(-MAX_DETAIL_CHARS)].filter(Boolean).join("\n\n");
+    // A termination message is often the end of the log.
+    const detail = [!text.includes(problem.detail?.trim() ?? "") && problem.detail, lastLines(text)]
+      .filter(Boolean)
+      .join("\n\n");
     return { ...problem, detail };
   }
   return problem;

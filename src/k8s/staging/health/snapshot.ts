@@ -8,7 +8,7 @@ import type {
   V1ReplicaSet,
   V1StatefulSet,
 } from "@kubernetes/client-node";
-import { DEPLOYMENT_ANNOTATION } from "../environment.ts";
+import { DEPLOYMENT_ANNOTATION, PROXY_CONTAINER } from "../environment.ts";
 import { ageOf, type Surroundings } from "./diagnosis.ts";
 
 /** One look at a namespace. */
@@ -29,6 +29,9 @@ const MAX_NAME_CHARS = 253;
  * seconds to report that it has died. So such a container must stay up this long.
  */
 const SETTLE_MS = 10_000;
+
+/** A container that has crashed is often ready for a moment before it does so again. */
+const RECOVERY_MS = 15_000;
 
 export const isOwnedBy = ({ metadata }: KubernetesObject, owner: KubernetesObject): boolean =>
   metadata?.ownerReferences?.some(({ uid }) => uid === owner.metadata?.uid) ?? false;
@@ -54,7 +57,9 @@ export const readiness = (pod: V1Pod) =>
 export function isUp(pod: V1Pod, now: number): boolean {
   const ready = readiness(pod);
   if (!ready) return false;
-  return (pod.status?.containerStatuses ?? []).every(({ name, state }) => {
+  return (pod.status?.containerStatuses ?? []).every(({ name, state, lastState }) => {
+    if (lastState?.terminated && ageOf(state?.running?.startedAt, now) < RECOVERY_MS) return false;
+    if (name === PROXY_CONTAINER) return true;
     if (pod.spec?.containers.find((container) => container.name === name)?.readinessProbe) return true;
     return [state?.running?.startedAt, ready.lastTransitionTime].every((since) => ageOf(since, now) >= SETTLE_MS);
   });

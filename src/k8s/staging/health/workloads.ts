@@ -1,23 +1,16 @@
 import type { KubernetesObject, V1DaemonSet, V1Deployment, V1Job, V1Pod, V1StatefulSet } from "@kubernetes/client-node";
 import { DEPLOYMENT_ANNOTATION } from "../environment.ts";
 import { type ObjectRef, qualifiedKind } from "../objects.ts";
-import {
-  ageOf,
-  containerStatuses,
-  diagnosePod,
-  type Finding,
-  lastEvent,
-  PATIENCE_MS,
-  weightiest,
-} from "./diagnosis.ts";
+import { declares } from "../pause.ts";
+import { ageOf, containerStatuses, diagnosePod, type Finding, lastEvent, weightiest } from "./diagnosis.ts";
 import { currentPods, isDeployedBy, isOwnedBy, isUp, readiness, type Snapshot } from "./snapshot.ts";
 
 /** A workload that is not up yet. */
 export interface Pending {
   waitingFor: string;
   finding?: Finding;
-  /** A Job at work, which may be making what another workload lacks. */
-  mayProvide?: boolean;
+  /** Enough of its pods are up, and only others are on their way. */
+  isServing?: boolean;
   /** Its pods run and are ready, so it only needs time. */
   isHealthy?: boolean;
 }
@@ -59,16 +52,32 @@ const fatal = (cause: string, remedy: string, detail?: string): Finding => ({
 const isObserved = ({ metadata, status }: V1Deployment | V1StatefulSet | V1DaemonSet): boolean =>
   (status?.observedGeneration ?? 0) >= (metadata?.generation ?? 1);
 
-function cannotCreatePods(title: string, detail: string | undefined, ageMs: number): Finding {
-  const finding = fatal(`${title} can't create its pods.`, "Correct what the cluster objects to.", detail);
-  return ageMs >= PATIENCE_MS ? finding : { ...finding, weight: "suspect" };
+const suspect = (cause: string, remedy: string, detail?: string): Finding => ({
+  ...fatal(cause, remedy, detail),
+  weight: "suspect",
+});
+
+const cannotCreatePods = (title: string, detail: string | undefined): Finding =>
+  suspect(
+    `${title} can't create its pods.`,
+    "Correct what the cluster objects to, unless it passes by itself.",
+    detail,
+  );
+
+/** What the manifests themselves set to zero is meant to be off. */
+function stopped(title: string, { metadata = {}, spec }: V1Deployment | V1StatefulSet): Pending | undefined {
+  if (spec?.replicas !== 0 || declares({ metadata }, "replicas")) return undefined;
+  return {
+    waitingFor: `${title} to be scaled up`,
+    finding: suspect(`${title} has been scaled to zero.`, "Scale it up again."),
+  };
 }
 
 /** Events outlive their cause, so this one counts only while there is no pod at all. */
 function creationFailure(title: string, owner: KubernetesObject, snapshot: Snapshot): Finding | undefined {
   const event = lastEvent(snapshot.events, owner.metadata?.uid, /^FailedCreate$/);
   if (!event || snapshot.pods.some((pod) => isOwnedBy(pod, owner))) return undefined;
-  return cannotCreatePods(title, event.message, ageOf(event.firstTimestamp, snapshot.now));
+  return cannotCreatePods(title, event.message);
 }
 
 interface Replicas {
@@ -91,7 +100,8 @@ function judgeReplicas(title: string, replicas: Replicas, snapshot: Snapshot): P
   });
   const waitingFor = `${title}: ${up} of ${wanted} pods ready`;
   const isHealthy = pods.length >= wanted && pods.every(readiness);
-  return { waitingFor, finding: weightiest([...findings, finding]), isHealthy };
+  const worst = weightiest([...findings, finding]);
+  return { waitingFor, finding: worst, isHealthy, isServing: up > 0 && (up >= wanted || !worst) };
 }
 
 function judgeDeployment(title: string, deployment: V1Deployment, snapshot: Snapshot): Pending | undefined {
@@ -109,26 +119,23 @@ function judgeDeployment(title: string, deployment: V1Deployment, snapshot: Snap
     pods: currentPods(deployment, snapshot, isDeployedBy),
     wanted,
     complete: isObserved(deployment) && counts.every((count) => (count ?? 0) === wanted),
-    finding: refused && cannotCreatePods(title, refused.message, ageOf(refused.lastTransitionTime, snapshot.now)),
+    finding: refused && cannotCreatePods(title, refused.message),
   };
   const pending = judgeReplicas(title, replicas, snapshot);
-  if (!pending) return undefined;
-  if (spec?.paused) return { ...pending, finding: fatal(`${title} is paused.`, "Remove `paused` for staging.") };
-
-  // The condition of an earlier rollout can linger, but it names that rollout's ReplicaSet.
-  const expired = status?.conditions?.find(
-    ({ reason, message }) => reason === "ProgressDeadlineExceeded" && message?.includes(`"${current?.metadata?.name}"`),
-  );
-  if (!expired) return pending;
-  const explanation = pending.finding ?? fatal(`${title} missed its progress deadline.`, "Raise it, or start faster.");
-  return { ...pending, finding: { ...explanation, weight: "fatal" } };
+  if (!pending) return stopped(title, deployment);
+  return spec?.paused
+    ? { ...pending, finding: fatal(`${title} is paused.`, "Remove `paused` with `staging.patches`.") }
+    : pending;
 }
 
 function judgeStatefulSet(title: string, set: V1StatefulSet, snapshot: Snapshot): Pending | undefined {
   const wanted = set.spec?.replicas ?? 1;
   const complete = isObserved(set) && (set.status?.availableReplicas ?? 0) >= wanted;
   const finding = creationFailure(title, set, snapshot);
-  return judgeReplicas(title, { pods: currentPods(set, snapshot), wanted, complete, finding }, snapshot);
+  return (
+    judgeReplicas(title, { pods: currentPods(set, snapshot), wanted, complete, finding }, snapshot) ??
+    stopped(title, set)
+  );
 }
 
 function judgeDaemonSet(title: string, set: V1DaemonSet, snapshot: Snapshot): Pending | undefined {
@@ -159,7 +166,7 @@ function judgeJob(title: string, job: V1Job, snapshot: Snapshot): Pending | unde
       : finding,
   );
   const finding = weightiest([...retried, creationFailure(title, job, snapshot)]);
-  return { waitingFor, finding, mayProvide: finding?.weight !== "unprovided", isHealthy: pods.some(readiness) };
+  return { waitingFor, finding, isHealthy: pods.some(readiness) };
 }
 
 function judgePod(title: string, pod: V1Pod, snapshot: Snapshot): Pending | undefined {
@@ -172,6 +179,5 @@ function judgePod(title: string, pod: V1Pod, snapshot: Snapshot): Pending | unde
 function judgeHookPod(title: string, pod: V1Pod, snapshot: Snapshot): Pending | undefined {
   if (pod.status?.phase === "Succeeded") return undefined;
   const finding = diagnosePod(title, pod, snapshot);
-  const mayProvide = finding?.weight !== "unprovided";
-  return { waitingFor: `${title} to finish`, finding, mayProvide, isHealthy: Boolean(readiness(pod)) };
+  return { waitingFor: `${title} to finish`, finding, isHealthy: Boolean(readiness(pod)) };
 }

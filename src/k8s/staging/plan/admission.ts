@@ -1,21 +1,15 @@
 // Keeps webhooks and admission policies to the environment's namespaces.
 import { listed, quoted } from "../../../text/words.ts";
-import { groupOf, RBAC_GROUP } from "../../api-groups.ts";
+import { RBAC_GROUP } from "../../api-groups.ts";
 import { type Fields, fieldsAt, itemsOf, stringsOf, textOf } from "../../render/manifest.ts";
-import type { Resource } from "../discovery.ts";
 import { qualifiedKind } from "../objects.ts";
 import type { Draft, Item } from "./draft.ts";
-import { definedKinds, POLICIES, POLICY_BINDINGS, WEBHOOKS } from "./kinds.ts";
+import { POLICIES, POLICY_BINDINGS, WEBHOOKS } from "./kinds.ts";
 import type { Renamed } from "./names.ts";
 import type { Namespaces } from "./namespaces.ts";
 import { NAMESPACE_NAME, refuseForeign } from "./references.ts";
 import { covers, groupsOf } from "./rules.ts";
-
-/** The cluster may have been asked only about the API versions that the manifests use. */
-const USUAL_CLUSTER_SCOPED = [
-  ...["namespaces", "nodes", "persistentvolumes", "customresourcedefinitions.apiextensions.k8s.io"],
-  ...[`clusterroles.${RBAC_GROUP}`, `clusterrolebindings.${RBAC_GROUP}`, "storageclasses.storage.k8s.io"],
-];
+import { clusterScoped, fullName, type GroupResource } from "./scopes.ts";
 
 const FENCES = ["roles", "rolebindings", "resourcequotas", "limitranges", "networkpolicies"];
 const FENCE_GROUPS = ["", RBAC_GROUP, "networking.k8s.io"];
@@ -26,17 +20,13 @@ const SPARE_FENCES = {
   expression: `!(request.resource.group in ${JSON.stringify(FENCE_GROUPS)} && request.resource.resource in ${JSON.stringify(FENCES)})`,
 };
 
-const fullName = (plural: string, group: string): string => (group ? `${plural}.${group}` : plural);
 const pluralsOf = (rule: Fields): string[] => stringsOf(rule.resources).map((name) => name.replace(/\/.*/s, ""));
 
-function clusterScopedIn(rule: Fields, known: string[]): string[] {
+function clusterScopedIn(rule: Fields, known: GroupResource[]): string[] {
   if (rule.scope === "Namespaced") return [];
   if (rule.scope === "Cluster") return pluralsOf(rule);
   const [plurals, groups] = [pluralsOf(rule), groupsOf(rule)];
-  return known.filter((name) => {
-    const [plural = "", ...group] = name.split(".");
-    return plurals.includes(plural) && covers(groups, [group.join(".")]);
-  });
+  return known.filter(({ group, plural }) => plurals.includes(plural) && covers(groups, [group])).map(fullName);
 }
 
 function child(parent: Fields, field: string): Fields {
@@ -67,12 +57,12 @@ const excludes = (selector: Fields, namespace: string): boolean =>
       key === NAMESPACE_NAME && operator === "NotIn" && stringsOf(values).includes(namespace),
   );
 
-function confine(draft: Draft, namespaces: Namespaces, item: Item, clusterScoped: string[]): void {
+function confine(draft: Draft, namespaces: Namespaces, item: Item, known: GroupResource[]): void {
   const mutates = item.object.kind.startsWith("Mutating") && !POLICY_BINDINGS.includes(qualifiedKind(item.object));
   const unconfined = new Set<string>();
   for (const { owner, match, rules } of matchersOf(item)) {
     for (const rule of rules) {
-      for (const name of clusterScopedIn(rule, clusterScoped)) unconfined.add(name);
+      for (const name of clusterScopedIn(rule, known)) unconfined.add(name);
       // A namespace selector lets every cluster-scoped object through.
       rule.scope = "Namespaced";
     }
@@ -93,7 +83,7 @@ function confine(draft: Draft, namespaces: Namespaces, item: Item, clusterScoped
   draft.refuse(item, {
     fault: `can't be confined to the environment, because no namespace holds ${listed([...unconfined].map(quoted), "or")}.`,
     remedy:
-      "Leave those rules out of staging. Or set `staging.isolation: exclusive`, and ask whoever runs Slipway for `clusterWide: true` on a cluster other than its own.",
+      "Take those rules out with `staging.patches` or `staging.exclude`. Or set `staging.isolation: exclusive`, and ask whoever runs Slipway for `clusterWide: true` on a cluster other than its own.",
   });
 }
 
@@ -119,11 +109,7 @@ export function confineAdmission(draft: Draft, namespaces: Namespaces, renamed: 
   for (const binding of draft.ofType(...POLICY_BINDINGS)) followPolicy(draft, namespaces, renamed, binding);
   const { grant, ownNamespace } = draft.input.rules;
   if (draft.isExclusive && grant.clusterWide && ownNamespace === undefined) return;
-  const known: Resource[] = [...draft.input.resources, ...definedKinds(draft)];
-  const clusterScoped = known
-    .filter(({ namespaced }) => !namespaced)
-    .map((kind) => fullName(kind.plural, groupOf(kind)));
-  for (const item of draft.ofType(...WEBHOOKS, ...POLICIES, ...POLICY_BINDINGS)) {
-    confine(draft, namespaces, item, [...USUAL_CLUSTER_SCOPED, ...clusterScoped]);
-  }
+  const known = clusterScoped(draft);
+  for (const item of draft.ofType(...WEBHOOKS, ...POLICIES, ...POLICY_BINDINGS))
+    confine(draft, namespaces, item, known);
 }

@@ -45,7 +45,8 @@ export function checkBindings(draft: Draft, namespaces: Namespaces, renamed: Ren
     if (!isOwn && !(roleRef.kind === "ClusterRole" && HARMLESS_ROLES.includes(textOf(roleRef.name)))) {
       draft.refuse(binding, {
         fault: `would bind ${role}, which is not in these manifests.`,
-        remedy: "Add a role with the permissions needed, and bind that.",
+        remedy:
+          "Add a role with the permissions needed and bind that, or leave the binding out with `staging.exclude`.",
       });
     }
     const isClusterWide = grant.clusterWide && qualifiedKind(binding.object) === CLUSTER_ROLE_BINDING;
@@ -56,23 +57,21 @@ export function checkBindings(draft: Draft, namespaces: Namespaces, renamed: Ren
       if (followSubject(draft, namespaces, binding, subject)) continue;
       draft.refuse(binding, {
         fault: `would grant to ${textOf(subject.kind)} ${quoted(textOf(subject.name))}, which is not a service account of this environment.`,
-        remedy: "Name only service accounts in the manifests' own namespaces.",
+        remedy: "Leave the binding out with `staging.exclude`, or that subject with `staging.patches`.",
       });
     }
   }
 }
 
-/** Turns each ClusterRoleBinding into a RoleBinding in each of the environment's namespaces. */
-export function narrowBindings(draft: Draft, namespaces: Namespaces): void {
-  if (draft.input.rules.grant.clusterWide) return;
+/** Turns each ClusterRoleBinding into a RoleBinding in each of the environment's namespaces. Gives them as they were. */
+export function narrowBindings(draft: Draft, namespaces: Namespaces): Item[] {
+  if (draft.input.rules.grant.clusterWide) return [];
+  const narrowed = draft.ofType(CLUSTER_ROLE_BINDING);
   const taken = new Set(draft.ofType(ROLE_BINDING).map(({ object }) => object.metadata.name));
-  const where = namespaces.all.length > 1 ? "the environment's namespaces" : "its own namespace";
+  const where = namespaces.all.length > 1 ? "the environment's namespaces" : "the environment's namespace";
   draft.items = draft.items.flatMap((item) => {
     if (qualifiedKind(item.object) !== CLUSTER_ROLE_BINDING) return item;
-    draft.note(
-      item,
-      `staged as a RoleBinding, so the operator must watch only ${where}, and can't use cluster-scoped APIs.`,
-    );
+    draft.note(item, `staged as a RoleBinding, so its rights hold only in ${where}.`);
     const { apiVersion, metadata } = item.object;
     const name = taken.has(metadata.name) ? nameForPull(draft, metadata.name) : metadata.name;
     return namespaces.all.map((namespace) => ({
@@ -81,4 +80,5 @@ export function narrowBindings(draft: Draft, namespaces: Namespaces): void {
       resource: { apiVersion, kind: "RoleBinding", plural: "rolebindings", namespaced: true },
     }));
   });
+  return narrowed;
 }

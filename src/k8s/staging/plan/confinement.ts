@@ -24,31 +24,31 @@ function* refusalsOf(object: Manifest): Generator<Refusal> {
   if (type === "Service" && stringsOf(spec.externalIPs).length > 0) {
     yield {
       fault: "would capture the whole cluster's traffic to the addresses in `externalIPs`.",
-      remedy: "Remove `externalIPs`.",
+      remedy: "Remove `externalIPs` with `staging.patches`.",
     };
   }
   if (type === "Service" && spec.type === "ExternalName") {
     yield {
       fault: "would be an `ExternalName`, through which an Ingress could expose another namespace.",
-      remedy: "Give the pods that host name directly.",
+      remedy: "Give the pods that host name directly, and leave the Service out with `staging.exclude`.",
     };
   }
   if (type === "Endpoints" || type === "EndpointSlice.discovery.k8s.io") {
     yield {
       fault: "could send traffic to addresses outside the environment.",
-      remedy: "Give the Service a selector instead.",
+      remedy: "Give the Service a selector instead, or leave this out with `staging.exclude`.",
     };
   }
   if (DEPUTY_GROUPS.includes(groupOf(object)) || DEPUTY_TYPES.includes(type)) {
     yield {
       fault: "would have a cluster-wide controller install or grant things unchecked.",
-      remedy: "Stage the objects that the controller would make instead.",
+      remedy: "Leave it out with `staging.exclude`, and add what the controller would make to `staging.sources`.",
     };
   }
   if (fieldsAt(podTemplateOf(object), "spec").nodeName) {
     yield {
       fault: "would get round the scheduler and cordoned nodes with `nodeName`.",
-      remedy: "Use a `nodeSelector` instead.",
+      remedy: "Use a `nodeSelector` instead, at least through `staging.patches`.",
     };
   }
 }

@@ -21,7 +21,8 @@ export function detachCrds(draft: Draft): void {
     if (itemsOf(spec.versions).length <= 1) continue;
     draft.refuse(item, {
       fault: "would have this pull request's webhook convert the objects of every environment.",
-      remedy: "Set `staging.isolation: exclusive`, or use the conversion strategy `None` for staging.",
+      remedy:
+        "It needs a cluster of its own: set `staging.isolation: exclusive`. Or remove `spec.conversion` with `staging.patches`.",
     });
   }
 }

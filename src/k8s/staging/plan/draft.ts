@@ -2,12 +2,12 @@
 import { groupBy, unique } from "../../../collections.ts";
 import type { Problem } from "../../../problem.ts";
 import { listed } from "../../../text/words.ts";
-import type { Manifest } from "../../render/manifest.ts";
-import type { Resource } from "../discovery.ts";
+import type { Fields, Manifest } from "../../render/manifest.ts";
+import { type Resource, SECRETS } from "../discovery.ts";
 import { qualifiedKind, titleOf } from "../objects.ts";
-import type { PlanInput } from "../types.ts";
+import type { CertificateRequest, PlanInput } from "../types.ts";
 
-export type Occasion = "pre-hook" | "main" | "post-hook" | "activate" | "pre-delete" | "post-delete";
+export type Occasion = "provision" | "pre-hook" | "main" | "post-hook" | "activate" | "pre-delete" | "post-delete";
 
 export interface Source {
   object: Manifest;
@@ -17,10 +17,13 @@ export interface Source {
   occasions: Occasion[];
   /** It is still checked, so that all its problems are told at once, but is in no step. */
   isLeftOut: boolean;
+  /** The position in `staging.sources` of what it was rendered from. */
+  origin: number;
 }
 
 export interface Item extends Source {
   resource: Resource;
+  certificate?: CertificateRequest | undefined;
 }
 
 /** `fault` goes on from one title or several, so it starts with a verb such as "would" or "can't". */
@@ -34,11 +37,15 @@ const MAX_PROBLEMS = 25;
 export const USE_ANOTHER_CLUSTER =
   "Ask whoever runs Slipway to stage this repository on another cluster, with `cluster` or `pool` under `staging:` in SLIPWAY_GRANTS_FILE.";
 
-export const sourceOf = (object: Manifest, occasions: Occasion[]): Source => ({
+export const USE_WHOLE_CLUSTER =
+  "Set `staging.isolation: exclusive`, and ask whoever runs Slipway for `clusterWide: true` and a `pool` under `staging:` in SLIPWAY_GRANTS_FILE.";
+
+export const sourceOf = (object: Manifest, occasions: Occasion[], origin = 0): Source => ({
   object,
   title: titleOf(object),
   occasions,
   isLeftOut: false,
+  origin,
 });
 
 const titlesOf = (entries: { title: string }[]): string =>
@@ -61,6 +68,20 @@ export class Draft {
 
   ofType(...types: string[]): Item[] {
     return this.items.filter(({ object }) => types.includes(qualifiedKind(object)));
+  }
+
+  /** Supplies a Secret, in place of any placeholder that the manifests have for it. */
+  provide(namespace: string, name: string, content: Fields, certificate?: CertificateRequest): Manifest {
+    const isNamesake = ({ object: { metadata } }: Item) => metadata.name === name && metadata.namespace === namespace;
+    const replaced = this.ofType("Secret").filter(isNamesake);
+    // Post-delete hooks may need it.
+    const metadata = { name, namespace, annotations: { "helm.sh/resource-policy": "keep" } };
+    const source = sourceOf({ apiVersion: "v1", kind: "Secret", metadata, ...content }, ["provision"]);
+    this.items = [
+      ...this.items.filter((item) => !replaced.includes(item)),
+      { ...source, resource: SECRETS, certificate },
+    ];
+    return source.object;
   }
 
   report(...problems: Problem[]): void {

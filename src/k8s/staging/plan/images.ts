@@ -1,8 +1,9 @@
-import { unique } from "../../../collections.ts";
+import { isMapping, unique } from "../../../collections.ts";
 import type { Problem } from "../../../problem.ts";
 import { quoted } from "../../../text/words.ts";
 import { type Fields, itemsOf, type Manifest, textOf } from "../../render/manifest.ts";
-import { containersOf } from "../objects.ts";
+import { containersOf, qualifiedKind } from "../objects.ts";
+import { CRD } from "./kinds.ts";
 
 /** A container or an environment variable. */
 interface Slot {
@@ -15,13 +16,18 @@ interface Slot {
 }
 
 const IMAGE_VARIABLE = /(^|_)(IMAGE|IMG)$|^RELATED_IMAGE_/i;
-const TAGGED_PATH = /^[\w.-]+(:\d+)?(\/[\w.-]+)+(:[\w.-]+|(:[\w.-]+)?@sha256:[\da-f]+)$/;
+const TAGGED = /^[\w.-]+(:\d+)?(\/[\w.-]+)*(:[\w.-]+|(:[\w.-]+)?@sha256:[\da-f]+)$/;
+const ABOUT_AN_IMAGE = /image|img/i;
+/** A run of the characters that an image's name is made of. */
+const WORD = /[\w.:/@-]+/g;
 const MAX_SHOWN = 30;
+
+const isTagged = (text: string): boolean => text.length < 1000 && TAGGED.test(text);
 
 function slotsOf(container: Fields): Slot[] {
   const variables = itemsOf(container.env).map((owner): Slot => {
     const [name, held] = [textOf(owner.name), textOf(owner.value)];
-    const isImage = IMAGE_VARIABLE.test(name) || (held.length < 1000 && TAGGED_PATH.test(held));
+    const isImage = IMAGE_VARIABLE.test(name) || (isTagged(held) && (held.includes("/") || ABOUT_AN_IMAGE.test(name)));
     return { owner, field: "value", name, held, image: isImage ? held : "" };
   });
   const image = textOf(container.image);
@@ -37,6 +43,38 @@ const NAMES: ((slot: Slot) => string | undefined)[] = [
   (slot) => repositoryOf(slot).split("/").at(-1),
   (slot) => slot.name,
 ];
+
+/**
+ * An operator that starts pods has their image in a variable, a flag, a ConfigMap or a custom resource. With its tag, an
+ * image is known anywhere. Without, `manager` may be anything, so it takes a name such as `--agent-image` to tell.
+ */
+function followImages(value: unknown, replacements: Map<string, string>, named = ""): unknown {
+  if (typeof value === "string") {
+    const [, flag = "", rest = value] = /^(--?[\w.-]+=)(.*)$/s.exec(value) ?? [];
+    const whole = ABOUT_AN_IMAGE.test(flag || named) && replacements.get(rest);
+    return whole
+      ? flag + whole
+      : value.replace(WORD, (word) => (replacements.has(word) && isTagged(word) && replacements.get(word)) || word);
+  }
+  if (Array.isArray(value)) {
+    const flagBefore = (index: number) => /^--?[\w.-]+$/.exec(textOf(value[index - 1]))?.[0];
+    return value.map((item, index) => followImages(item, replacements, flagBefore(index)));
+  }
+  if (!isMapping(value)) return value;
+  const nameFor = (field: string) => (field === "value" ? textOf(value.name) : field);
+  const followed = Object.entries(value).map(([field, child]) => [
+    field,
+    followImages(child, replacements, nameFor(field)),
+  ]);
+  return Object.fromEntries(followed);
+}
+
+/** The images that the objects name, each with the container or variable that holds it. An unset variable has none. */
+export const imagesIn = (objects: Manifest[]): Pick<Slot, "name" | "held">[] =>
+  objects
+    .flatMap(containersOf)
+    .flatMap(slotsOf)
+    .filter(({ field, name, image }) => field === "image" || image || IMAGE_VARIABLE.test(name));
 
 /** Replaces images in place. An entry is tried against a weaker name only if nothing has a better one. */
 export function setImages(objects: Manifest[], images: Record<string, string>): Problem[] {
@@ -58,20 +96,21 @@ export function setImages(objects: Manifest[], images: Record<string, string>): 
       if (choose(entry, pinned, (slot) => nameOf(slot) === entry)) entries.delete(entry);
     }
   }
-  // An operator that starts pods from its own image has it in a variable too.
-  const replacements = new Map([...chosen].map(([{ held }, pinned]) => [held, pinned]));
-  replacements.delete("");
-  for (const slot of slots) {
-    const pinned = chosen.get(slot) ?? replacements.get(slot.image);
-    if (pinned === undefined) continue;
+  const detail = unique(imagesIn(objects).map(({ name, held }) => `${name}: ${held}`))
+    .slice(0, MAX_SHOWN)
+    .join("\n");
+  for (const [slot, pinned] of chosen) {
     slot.owner[slot.field] = pinned;
     if (slot.field === "value") delete slot.owner.valueFrom;
   }
+  const replacements = new Map([...chosen].map(([{ held }, pinned]) => [held, pinned]));
+  replacements.delete("");
+  for (const object of replacements.size > 0 ? objects.filter((each) => qualifiedKind(each) !== CRD) : []) {
+    for (const field of ["spec", "template", "stringData", ...(object.kind === "Secret" ? [] : ["data"])]) {
+      if (field in object) object[field] = followImages(object[field], replacements);
+    }
+  }
 
-  const present = slots.filter(({ field, name, image }) => field === "image" || image || IMAGE_VARIABLE.test(name));
-  const detail = unique(present.map(({ name, held }) => `${name}: ${held}`))
-    .slice(0, MAX_SHOWN)
-    .join("\n");
   return Object.keys(images)
     .filter((entry) => !used.has(entry))
     .map((entry) => ({

@@ -3,6 +3,8 @@ import type { Plan, PlanInput } from "../types.ts";
 import { confineAdmission } from "./admission.ts";
 import { resolveAggregation } from "./aggregation.ts";
 import { checkBindings, narrowBindings } from "./bindings.ts";
+import { issueCertificates } from "./certificates.ts";
+import { clusterWritesOf, makeUpForNarrowing } from "./cluster-rights.ts";
 import { confineClasses, confineObjects } from "./confinement.ts";
 import { detachCrds, leaveOutOrphans } from "./crds.ts";
 import { Draft, type Source, sourceOf } from "./draft.ts";
@@ -13,8 +15,11 @@ import { checkMetadata, markObjects } from "./metadata.ts";
 import { checkNames, renameClusterScoped } from "./names.ts";
 import { placeObjects } from "./namespaces.ts";
 import { checkPodSecurity } from "./own-cluster.ts";
+import { spareWebhookServers } from "./own-webhooks.ts";
+import { narrowViews } from "./proxy.ts";
 import { followReferences } from "./references.ts";
 import { confineRoles, followResourceNames } from "./roles.ts";
+import { provideGranted } from "./secrets.ts";
 import { arrange } from "./steps.ts";
 
 /** Keeps a step short, and the inventory small. */
@@ -33,19 +38,20 @@ const staysFromInstall = ({ isExclusive }: Draft, { object }: Source): boolean =
 
 /** Copies of the objects that this deployment or its removal applies or relies on, with their images. */
 function sourcesOf(draft: Draft): Source[] {
-  const { manifests, activate, images, isUpgrade } = draft.input;
+  const { manifests, sourceStarts = [], activate, images, isUpgrade } = draft.input;
   const all = [
-    ...manifests.map((object) =>
+    ...manifests.map((object, index) => {
       // A CRD outlives any hook, and is needed on an upgrade too.
-      sourceOf(structuredClone(object), qualifiedKind(object) === CRD ? ["main"] : occasionsOf(object, isUpgrade)),
-    ),
+      const occasions = qualifiedKind(object) === CRD ? (["main"] as const) : occasionsOf(object, isUpgrade);
+      return sourceOf(structuredClone(object), [...occasions], sourceStarts.filter((start) => start <= index).length);
+    }),
     ...activate.map((object) => sourceOf(structuredClone(object), ["activate"])),
   ];
   const count = all.filter((source) => !isNamespace(source)).length;
   if (count === 0 || count > MAX_OBJECTS) {
     draft.report({
       cause: `The manifests hold ${count} objects to deploy, and staging takes from 1 to ${MAX_OBJECTS}.`,
-      remedy: "Check the paths and values under `staging`.",
+      remedy: "Check the paths and values under `staging`, and `staging.exclude`.",
     });
     return [];
   }
@@ -77,16 +83,28 @@ export function planDeployment(input: PlanInput): Plan {
   detachCrds(draft);
   followReferences(draft, namespaces, renamed);
   followResourceNames(draft, namespaces, renamed);
+  issueCertificates(draft);
+  provideGranted(draft, namespaces);
 
   resolveAggregation(draft);
   checkBindings(draft, namespaces, renamed);
-  narrowBindings(draft, namespaces);
+  const narrowed = narrowBindings(draft, namespaces);
   confineRoles(draft);
+  const clusterWrites = clusterWritesOf(draft);
+  makeUpForNarrowing(draft, namespaces, narrowed);
+  narrowViews(draft, narrowed);
   confineAdmission(draft, namespaces, renamed);
   confineObjects(draft);
   confineClasses(draft);
 
   leaveOutOrphans(draft);
   markObjects(draft);
-  return { namespaces: namespaces.all.slice(1), ...arrange(draft), notes: draft.notes(), problems: draft.problems() };
+  spareWebhookServers(draft);
+  return {
+    namespaces: namespaces.all.slice(1),
+    ...arrange(draft),
+    clusterWrites,
+    notes: [...(input.notes ?? []), ...draft.notes()],
+    problems: draft.problems(),
+  };
 }

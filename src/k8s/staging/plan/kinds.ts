@@ -4,6 +4,7 @@ import { groupOf } from "../../api-groups.ts";
 import { fieldsAt, itemsOf, type Manifest, textOf } from "../../render/manifest.ts";
 import { type Resource, resourceFor } from "../discovery.ts";
 import { CLUSTER_ROLE, CLUSTER_ROLE_BINDING, qualifiedKind } from "../objects.ts";
+import type { PlanInput } from "../types.ts";
 import { type Draft, type Item, type Source, USE_ANOTHER_CLUSTER } from "./draft.ts";
 
 export const CRD = "CustomResourceDefinition.apiextensions.k8s.io";
@@ -11,6 +12,8 @@ export const PRIORITY_CLASS = "PriorityClass.scheduling.k8s.io";
 export const STORAGE_CLASS = "StorageClass.storage.k8s.io";
 export const RUNTIME_CLASS = "RuntimeClass.node.k8s.io";
 export const INGRESS_CLASS = "IngressClass.networking.k8s.io";
+export const CERTIFICATE = "Certificate.cert-manager.io";
+export const ISSUER = "Issuer.cert-manager.io";
 export const CLUSTER_ISSUER = "ClusterIssuer.cert-manager.io";
 export const API_SERVICE = "APIService.apiregistration.k8s.io";
 
@@ -24,7 +27,8 @@ export const POLICY_BINDINGS = admission("AdmissionPolicyBinding");
 const KUBERNETES_GROUP =
   /^([^.]*|(admissionregistration|apiextensions|apiregistration|authentication|authorization|certificates|coordination|discovery|events|(flowcontrol|internal)\.apiserver|networking|node|rbac\.authorization|resource|scheduling|storage|storagemigration)\.k8s\.io)$/;
 
-export const isBuiltIn = (object: Manifest): boolean => KUBERNETES_GROUP.test(groupOf(object));
+export const isBuiltInGroup = (group: string): boolean => KUBERNETES_GROUP.test(group);
+export const isBuiltIn = (object: Manifest): boolean => isBuiltInGroup(groupOf(object));
 
 /** Their name says which API, driver, node or signer they are about. */
 const NAME_HAS_MEANING = [
@@ -47,6 +51,8 @@ const SAFE_BESIDE_SLIPWAY = [
 const POWERFUL_GROUP =
   /(^|\.)((k8s|kubernetes|openshift|cert-manager|external-secrets|kyverno|fluxcd|argoproj|cattle|istio|cilium|crossplane|velero)\.io|coreos\.com|gatekeeper\.sh|projectcalico\.org)$/;
 
+export const isOwnGroup = (group: string): boolean => !isBuiltInGroup(group) && !POWERFUL_GROUP.test(group);
+
 /** The kinds that a CRD serves. None if its names could not be part of a URL. */
 export function servedBy(crd: Manifest): Resource[] {
   const spec = fieldsAt(crd, "spec");
@@ -68,21 +74,34 @@ export const definedKinds = (draft: Draft): Resource[] => draft.ofType(CRD).flat
 
 /** The kinds of the manifests' CRDs that only the staged operator is taken to act on. */
 export const ownKinds = (draft: Draft): Resource[] =>
-  definedKinds(draft).filter((resource) => !POWERFUL_GROUP.test(groupOf(resource)));
+  definedKinds(draft).filter((resource) => isOwnGroup(groupOf(resource)));
+
+const CERT_MANAGER: Resource[] = ["Certificate", "Issuer", "ClusterIssuer"].map((kind) => ({
+  apiVersion: "cert-manager.io/v1",
+  kind,
+  plural: `${kind.toLowerCase()}s`,
+  namespaced: kind !== "ClusterIssuer",
+}));
+
+/** Manifests that define its kinds bring it along. */
+export const lacksCertManager = ({ resources, manifests }: PlanInput): boolean =>
+  !resources.some((resource) => qualifiedKind(resource) === CERTIFICATE) &&
+  !manifests.some((object) => qualifiedKind(object) === CRD && object.metadata.name === "certificates.cert-manager.io");
 
 export function resolveKinds(draft: Draft, sources: Source[]): void {
   const defined = sources
     .filter(({ object }) => qualifiedKind(object) === CRD)
     .flatMap(({ object }) => servedBy(object));
   // The cluster comes first, so that a CRD can't pass a cluster-scoped kind off as namespaced.
-  const known = [...draft.input.resources, ...defined];
+  const known = [...draft.input.resources, ...defined, ...(lacksCertManager(draft.input) ? CERT_MANAGER : [])];
   for (const source of sources) {
     const resource = resourceFor(known, source.object);
     if (resource) draft.items.push({ ...source, resource });
     else {
       draft.refuse(source, {
         fault: `can't be applied: the staging cluster has no such kind in ${quoted(source.object.apiVersion)}.`,
-        remedy: "Correct `apiVersion` and `kind`, have the CRD installed on the cluster, or leave that out of staging.",
+        remedy:
+          "Add its CRD to `staging.sources`, ask the cluster's owner to install it, or leave the object out with `staging.exclude`.",
       });
     }
   }
@@ -96,13 +115,14 @@ export function checkClusterKinds(draft: Draft): void {
     const type = qualifiedKind(item.object);
     const name = isBuiltIn(item.object) ? item.object.kind : type;
     if (type === CLUSTER_ROLE_BINDING && !grant.clusterWide) continue;
+    if (CERT_MANAGER.includes(item.resource)) continue;
     if (ownNamespace !== undefined && !safe.includes(type)) {
       const fault = "could reach Slipway's own namespace, which is on this cluster.";
       draft.refuse(item, { fault, remedy: USE_ANOTHER_CLUSTER });
     } else if (!draft.isExclusive && NAME_HAS_MEANING.includes(type)) {
       draft.refuse(item, {
         fault: "can't be renamed for the pull request, because Kubernetes gives the name a meaning.",
-        remedy: "Set `staging.isolation: exclusive`, or leave that out of staging.",
+        remedy: "Set `staging.isolation: exclusive`, or leave that out with `staging.exclude`.",
       });
     } else if (!grant.clusterKinds.includes(name) && !grant.clusterKinds.includes(type)) ungranted.set(item, name);
   }

@@ -8,7 +8,12 @@ import { CRD } from "./kinds.ts";
 /** Most kinds allow more, but names also end up as label values. */
 const MAX_NAME_CHARS = 63;
 
+/** Of the role that Slipway binds throughout the cluster, which the manifests must never be able to replace. */
+export const READS_PREFIX = "slipway-reads-";
+
 const RESERVED_NAMES = new Map([
+  [CLUSTER_ROLE, new RegExp(`^${READS_PREFIX}`)],
+  [CLUSTER_ROLE_BINDING, new RegExp(`^${READS_PREFIX}`)],
   ["Secret", /^slipway-/],
   ["ResourceQuota", /^slipway$/],
   ["LimitRange", /^slipway$/],
@@ -46,7 +51,7 @@ export function checkNames(draft: Draft): void {
       const isMerged = !draft.isExclusive && item.resource.namespaced;
       draft.refuse(item, {
         fault: `would be applied more than once${isMerged ? ", as all objects go into one namespace" : ""}.`,
-        remedy: "Rename or remove the copies.",
+        remedy: "Rename the copies with `staging.patches`, or leave them out with `staging.exclude`.",
       });
     }
   }

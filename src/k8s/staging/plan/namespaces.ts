@@ -14,7 +14,7 @@ export interface Namespaces {
 }
 
 function refusalOf(draft: Draft, namespace: string): Refusal | undefined {
-  const remedy = "Use another namespace for staging, or name none.";
+  const remedy = "Give it another with `staging.patches`, or leave it out with `staging.exclude`.";
   if (!/^[a-z\d]([a-z\d-]{0,61}[a-z\d])?$/.test(namespace)) {
     return { fault: `would need the namespace ${quoted(namespace)}, a name that Kubernetes doesn't allow.`, remedy };
   }
@@ -44,7 +44,7 @@ export function placeObjects(draft: Draft, declared: Source[]): Namespaces {
   if (others.length > MAX_NAMESPACES) {
     draft.report({
       cause: `The manifests name ${others.length} namespaces, and staging takes at most ${MAX_NAMESPACES}.`,
-      remedy: "Use fewer for staging.",
+      remedy: "Leave some out with `staging.exclude`.",
     });
     for (const item of draft.items) item.isLeftOut = true;
   }

@@ -6,25 +6,12 @@ import { type Fields, itemsOf, stringsOf } from "../../render/manifest.ts";
 import type { Resource } from "../discovery.ts";
 import { type Draft, type Item, USE_ANOTHER_CLUSTER } from "./draft.ts";
 import { ownKinds } from "./kinds.ts";
-import { type Access, groupsOf } from "./rules.ts";
+import { groupsOf, READS } from "./rules.ts";
+import { HARMLESS } from "./scopes.ts";
 
-const READS = ["get", "list", "watch"];
 const MAX_SHOWN = 5;
 
-const SAFE: Required<Access>[] = [
-  { groups: [""], resources: ["nodes", "namespaces"], verbs: READS },
-  { groups: ["apiextensions.k8s.io"], resources: ["customresourcedefinitions"], verbs: READS },
-  { groups: ["storage.k8s.io"], resources: ["storageclasses", "csidrivers", "csinodes"], verbs: READS },
-  { groups: ["scheduling.k8s.io"], resources: ["priorityclasses"], verbs: READS },
-  { groups: ["networking.k8s.io"], resources: ["ingressclasses"], verbs: READS },
-  { groups: ["node.k8s.io"], resources: ["runtimeclasses"], verbs: READS },
-  { groups: ["authentication.k8s.io"], resources: ["tokenreviews", "selfsubjectreviews"], verbs: ["create"] },
-  {
-    groups: ["authorization.k8s.io"],
-    resources: ["subjectaccessreviews", "selfsubjectaccessreviews", "selfsubjectrulesreviews"],
-    verbs: ["create"],
-  },
-];
+const SAFE = [...HARMLESS, { groups: [""], resources: ["namespaces"], verbs: READS }];
 
 /** A resource of each of the rule's groups that it allows too much on. */
 function unsafeIn(rule: Fields, own: Resource[]): string[] {

@@ -8,6 +8,7 @@ import type { Draft, Item } from "./draft.ts";
 import { followCertificate, followInText } from "./hosts.ts";
 import {
   API_SERVICE,
+  CERTIFICATE,
   CLUSTER_ISSUER,
   CRD,
   INGRESS_CLASS,
@@ -36,7 +37,7 @@ const NAMING_FIELDS = new Map([
 ]);
 
 export const CA_INJECTIONS = new Map([
-  ["cert-manager.io/inject-ca-from", "Certificate.cert-manager.io"],
+  ["cert-manager.io/inject-ca-from", CERTIFICATE],
   ["cert-manager.io/inject-ca-from-secret", "Secret"],
 ]);
 
@@ -54,7 +55,7 @@ export function followReferences(draft: Draft, namespaces: Namespaces, renamed: 
     const type = qualifiedKind(object);
     followEndpoints(draft, namespaces, item);
     if (type === CRD) continue;
-    if (type === "Certificate.cert-manager.io") followCertificate(draft, namespaces, fieldsAt(object, "spec"));
+    if (type === CERTIFICATE) followCertificate(draft, namespaces, fieldsAt(object, "spec"));
     followInText(namespaces, object);
     const isCustom = !isBuiltIn(object) || type === "PersistentVolume";
     eachField([object.metadata.annotations, object.spec, object.webhooks], (parent, field) => {
@@ -95,7 +96,7 @@ function confineMonitor(draft: Draft, namespaces: Namespaces, item: Item): void 
 export function refuseForeign(draft: Draft, item: Item, target: string): void {
   draft.refuse(item, {
     fault: `would use ${target}, which is outside the environment.`,
-    remedy: "Refer only to what these manifests deploy.",
+    remedy: "Change that with `staging.patches`, or leave the object out with `staging.exclude`.",
   });
 }
 
@@ -120,7 +121,7 @@ function followEndpoints(draft: Draft, namespaces: Namespaces, item: Item): void
   }
 }
 
-function clientConfigsOf({ object }: Item): Fields[] {
+export function clientConfigsOf({ object }: Item): Fields[] {
   const type = qualifiedKind(object);
   if (type === CRD) return [fieldsAt(object, "spec", "conversion", "webhook", "clientConfig")];
   if (type === API_SERVICE) return [fieldsAt(object, "spec")];

@@ -91,7 +91,8 @@ function confineRole(draft: Draft, role: Item, isBound: boolean): void {
     if (!found) continue;
     draft.refuse(role, {
       fault: `would let pods ${found.effect}.`,
-      remedy: "List just the groups, resources and verbs that are needed, without that grant or a `*` that covers it.",
+      remedy:
+        "List just what is needed, without that grant or a `*` that covers it, at least through `staging.patches`.",
       detail: clip(JSON.stringify(rule), MAX_DETAIL_CHARS),
     });
   }

@@ -9,6 +9,8 @@ export interface Access {
   verbs: string[];
 }
 
+export const READS = ["get", "list", "watch"];
+
 /** The server reads a null in the list as the core group. */
 export const groupsOf = ({ apiGroups }: Fields): string[] =>
   unique(stringsOf(Array.isArray(apiGroups) ? apiGroups.map((group) => group ?? "") : apiGroups));

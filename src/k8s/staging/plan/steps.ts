@@ -1,4 +1,5 @@
 // The order in which objects are applied.
+import { unique } from "../../../collections.ts";
 import type { Manifest } from "../../render/manifest.ts";
 import { CLUSTER_ROLE, CLUSTER_ROLE_BINDING, podTemplateOf, qualifiedKind, ROLE, ROLE_BINDING } from "../objects.ts";
 import type { Plan, PlannedObject, PlanStep } from "../types.ts";
@@ -39,26 +40,36 @@ function waveOf(object: Manifest): number {
 const inWaves = (items: Item[]): PlannedObject[] =>
   items.map(({ object, resource }) => ({ object, resource, wave: waveOf(object) })).sort((a, b) => a.wave - b.wave);
 
-export function arrange(draft: Draft): Pick<Plan, "crds" | "steps" | "activate" | "deleteHooks"> {
+/** Sources are applied together, so that each finds what it needs. Only a chart's pre hooks wait for those before it. */
+function inRounds(items: Item[]): Item[][] {
+  const hooked = items.filter(({ occasions }) => occasions.includes("pre-hook")).map(({ origin }) => origin);
+  const starts = unique([0, ...hooked]).sort((a, b) => a - b);
+  return starts.map((start, index) =>
+    items.filter(({ origin }) => origin >= start && origin < (starts[index + 1] ?? Infinity)),
+  );
+}
+
+export function arrange(draft: Draft): Pick<Plan, "crds" | "provisions" | "steps" | "activate" | "deleteHooks"> {
   const kept = draft.items.filter(({ isLeftOut }) => !isLeftOut);
   const customTypes = new Set(definedKinds(draft).map(qualifiedKind));
   const isCustom = ({ object }: Item) => customTypes.has(qualifiedKind(object));
-  const on = (occasion: Occasion) =>
-    kept.filter(({ object, occasions }) => occasions.includes(occasion) && qualifiedKind(object) !== CRD);
-  const hooks = (occasion: Occasion): PlannedObject[][] =>
-    inHookOrder(on(occasion)).map((step) =>
+  const on = (occasion: Occasion, among = kept) =>
+    among.filter(({ object, occasions }) => occasions.includes(occasion) && qualifiedKind(object) !== CRD);
+  const hooks = (occasion: Occasion, among = kept): PlannedObject[][] =>
+    inHookOrder(on(occasion, among)).map((step) =>
       inWaves(step).map((planned) => ({ ...planned, hookDeletion: deletionOf(planned.object) })),
     );
 
-  const steps: PlanStep[] = [
-    ...hooks("pre-hook").map((objects) => ({ kind: "pre-hook" as const, objects })),
-    { kind: "main", objects: inWaves(on("main").filter((item) => !isCustom(item))) },
-    { kind: "custom", objects: inWaves(on("main").filter(isCustom)) },
-    ...hooks("post-hook").map((objects) => ({ kind: "post-hook" as const, objects })),
-    { kind: "custom", objects: inWaves(on("activate")) },
+  const stepsOf = (round: Item[]): PlanStep[] => [
+    ...hooks("pre-hook", round).map((objects) => ({ kind: "pre-hook" as const, objects })),
+    { kind: "main", objects: inWaves(on("main", round).filter((item) => !isCustom(item))) },
+    { kind: "custom", objects: inWaves(on("main", round).filter(isCustom)) },
+    ...hooks("post-hook", round).map((objects) => ({ kind: "post-hook" as const, objects })),
   ];
+  const steps: PlanStep[] = [...inRounds(kept).flatMap(stepsOf), { kind: "custom", objects: inWaves(on("activate")) }];
   return {
     crds: kept.map(({ object }) => object).filter((object) => qualifiedKind(object) === CRD),
+    provisions: on("provision").map(({ object, resource, certificate }) => ({ object, resource, certificate })),
     steps: steps.filter(({ objects }) => objects.length > 0),
     activate: on("activate").map(({ object }) => object),
     deleteHooks: { pre: hooks("pre-delete"), post: hooks("post-delete") },

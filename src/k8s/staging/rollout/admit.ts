@@ -12,6 +12,7 @@ import { type Call, loadPlan, problemsOf, type Run, record } from "./context.ts"
 import { dryRun, triedOf } from "./dry-run.ts";
 import { limitNamespace } from "./limits.ts";
 import { inventoryFor } from "./outline.ts";
+import { keepAuthority } from "./provide.ts";
 import { readyRuleProblems } from "./readiness.ts";
 import { unmetRequirements } from "./requirements.ts";
 
@@ -49,9 +50,10 @@ export async function admit(call: Call, home: WantedNamespace, previous: Invento
   const hasDeleteHooks = plan.deleteHooks.pre.length + plan.deleteHooks.post.length > 0;
   if (hasDeleteHooks) request.guard();
   const deleteHooks = hasDeleteHooks ? await saveSealed(cluster, environment, plan.deleteHooks) : undefined;
+  if (plan.provisions.some(({ certificate }) => certificate)) await keepAuthority(call, planned.authority);
   const notes = [...plan.notes, ...crds.notes];
   const inventory = inventoryFor(previous, planned, { ready: request.ready, notes, deleteHooks });
-  const run = { ...call, namespace, inventory, plan, verdicts };
+  const run = { ...call, namespace, inventory, planned, verdicts };
   await record(run, {});
   return run;
 }

@@ -21,7 +21,7 @@ export function trespassOn(call: Call, live: Manifest, isRecorded: boolean): Pro
     if (isOurs(call, live)) return undefined;
     return {
       cause: `${titleOf(live)} already exists on the cluster, and Slipway didn't create it for this pull request.`,
-      remedy: "Rename it, leave it out of staging, or ask the cluster's owner to remove it.",
+      remedy: "Rename it, leave it out with `staging.exclude`, or ask the cluster's owner to remove it.",
     };
   }
   if (isRecorded || isDefaultAccount(live)) return undefined;

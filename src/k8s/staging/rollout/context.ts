@@ -1,6 +1,6 @@
 // What the parts of one call to `advanceDeployment` share.
 import type { V1Namespace } from "@kubernetes/client-node";
-import { inBatches, unique } from "../../../collections.ts";
+import { allFinished, inBatches, unique } from "../../../collections.ts";
 import { type Problem, ProblemError } from "../../../problem.ts";
 import { RBAC_GROUP } from "../../api-groups.ts";
 import { type Cluster, hasStatus } from "../../cluster.ts";
@@ -10,8 +10,11 @@ import type { Environment } from "../environment.ts";
 import { type Inventory, inventoryOf, saveInventory } from "../inventory.ts";
 import { surveyNamespace } from "../namespace.ts";
 import { planDeployment } from "../plan/index.ts";
+import { isBuiltInGroup } from "../plan/kinds.ts";
 import type { DeployRequest, Plan, PlanInput, PlannedObject } from "../types.ts";
+import type { KeyPair } from "../x509.ts";
 import type { Verdict } from "./preflight.ts";
+import { authorityOf, publishedCa } from "./provide.ts";
 
 export interface Call {
   cluster: Cluster;
@@ -24,9 +27,15 @@ export interface Run extends Call {
   namespace: V1Namespace;
   inventory: Inventory;
   /** Once this call has needed it. */
-  plan?: Plan;
+  planned?: Planned;
   /** What this call's own checks found, so that it needn't be asked again. */
   verdicts?: Map<PlannedObject, Verdict>;
+}
+
+export interface Planned {
+  plan: Plan;
+  input: PlanInput;
+  authority: KeyPair;
 }
 
 /** Something that should pass by itself. */
@@ -35,43 +44,39 @@ export interface Hold {
   problem?: Problem;
 }
 
-/** Planning may turn an object into one of these. */
-const ALWAYS_DISCOVERED = ["v1", `${RBAC_GROUP}/v1`];
+/** Planning may turn an object into one of the first two, and stands in for the last where it is absent. */
+const ALWAYS_DISCOVERED = ["v1", `${RBAC_GROUP}/v1`, "cert-manager.io/v1"];
 
 const MOST_GROUPS = 100;
 
-/** Whether a webhook can be confined depends on the scope of the kinds that it names, which may be anybody's. */
-const interceptedGroups = (manifests: Manifest[]): string[] =>
-  unique(
-    manifests
-      .flatMap((each) => [
-        ...itemsOf(each.webhooks).flatMap(({ rules }) => itemsOf(rules)),
-        ...itemsOf(fieldsAt(each, "spec", "matchConstraints").resourceRules),
-      ])
-      .flatMap(({ apiGroups }) => stringsOf(apiGroups)),
-  ).slice(0, MOST_GROUPS);
+/** Whether a webhook or a role can be confined depends on the scope of the kinds that it names, which may be anybody's. */
+function namedGroups(manifests: Manifest[]): string[] {
+  const groupsIn = (rules: unknown) => itemsOf(rules).flatMap(({ apiGroups }) => stringsOf(apiGroups));
+  const groups = manifests.flatMap((each) => [
+    ...itemsOf(each.webhooks).flatMap(({ rules }) => groupsIn(rules)),
+    ...groupsIn(fieldsAt(each, "spec", "matchConstraints").resourceRules),
+    ...groupsIn(each.rules).filter((group) => !isBuiltInGroup(group)),
+  ]);
+  return unique(groups).slice(0, MOST_GROUPS);
+}
 
-export async function loadPlan(
-  { cluster, environment, request }: Call,
-  isUpgrade: boolean,
-): Promise<{ plan: Plan; input: PlanInput }> {
+export async function loadPlan({ cluster, environment, request }: Call, isUpgrade: boolean): Promise<Planned> {
   const { deployment, sha, by, rules } = request;
-  const loaded = await request.load();
+  const loaded = await request.load(isUpgrade);
   const apiVersions = [...loaded.manifests, ...loaded.activate].map(({ apiVersion }) => apiVersion);
-  const intercepted = await inBatches(interceptedGroups(loaded.manifests), (group) => versionsOf(cluster, group));
-  const resources = await discover(cluster, [...ALWAYS_DISCOVERED, ...apiVersions, ...intercepted.flat()]);
+  const [resources, authority, serviceCa] = await allFinished([
+    inBatches(namedGroups(loaded.manifests), (group) => versionsOf(cluster, group)).then((named) =>
+      discover(cluster, [...ALWAYS_DISCOVERED, ...apiVersions, ...named.flat()]),
+    ),
+    authorityOf(cluster, environment),
+    publishedCa(cluster, "openshift-service-ca.crt"),
+  ]);
   const input = {
-    ...loaded,
-    deployment,
-    sha,
-    by,
-    rules,
-    environment,
-    resources,
-    isUpgrade,
-    instance: cluster.instance,
+    ...{ ...loaded, deployment, sha, by, rules, environment, resources, isUpgrade, instance: cluster.instance },
+    authority: authority.certificate,
+    hasServiceCa: serviceCa !== undefined,
   };
-  return { plan: planDeployment(input), input };
+  return { plan: planDeployment(input), input, authority };
 }
 
 export const objectsOf = ({ steps }: Plan): PlannedObject[] => steps.flatMap(({ objects }) => objects);

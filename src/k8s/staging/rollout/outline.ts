@@ -1,17 +1,17 @@
 // What the inventory keeps of a plan. Pure.
 import { unique } from "../../../collections.ts";
-import { pathOf } from "../apply.ts";
+import { type Addressed, pathOf } from "../apply.ts";
 import { isWorkload } from "../health/observe.ts";
 import { everythingIn, type Inventory, nextInventory, type StepOutline } from "../inventory.ts";
 import { keyOf, type ObjectRef, refOf, titleOf } from "../objects.ts";
 import { planDeployment } from "../plan/index.ts";
-import type { DeployRequest, HookDeletion, Plan, PlanInput, PlannedObject } from "../types.ts";
+import type { DeployRequest, HookDeletion, Plan, PlanInput } from "../types.ts";
 import { crdNameOf, objectsOf } from "./context.ts";
 import { judgedIn } from "./readiness.ts";
 
 const uniqueRefs = (refs: ObjectRef[]): ObjectRef[] => [...new Map(refs.map((ref) => [keyOf(ref), ref])).values()];
 
-export const refsOf = (objects: PlannedObject[], home: string): ObjectRef[] =>
+export const refsOf = (objects: Addressed[], home: string): ObjectRef[] =>
   uniqueRefs(objects.map(({ object }) => refOf(object, home)));
 
 export const outlineSteps = ({ steps }: Plan, home: string): StepOutline[] =>
@@ -41,7 +41,7 @@ export function inventoryFor(
   { ready, notes, deleteHooks }: Pick<DeployRequest, "ready"> & Pick<Inventory, "notes" | "deleteHooks">,
 ): Inventory {
   const home = input.environment.namespace;
-  const planned = refsOf(objectsOf(plan), home);
+  const planned = refsOf([...plan.provisions, ...objectsOf(plan)], home);
   const next = nextInventory(previous, input.deployment, [...planned, ...installHooksKept(previous, input, planned)]);
   const crds = unique([...next.crds, ...plan.crds.map(({ metadata }) => metadata.name)]);
   const custom = plan.steps.flatMap(({ kind, objects }) =>

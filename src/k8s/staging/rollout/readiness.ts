@@ -1,10 +1,16 @@
 // What `staging.ready` says of the operator's own objects.
-import type { Problem } from "../../../problem.ts";
+import { inBatches } from "../../../collections.ts";
+import { type Problem, ProblemError } from "../../../problem.ts";
 import { clip, quoted } from "../../../text/words.ts";
+import type { Cluster } from "../../cluster.ts";
 import { fieldsAt, itemsOf, type Manifest } from "../../render/manifest.ts";
+import { read } from "../api.ts";
+import { unansweredWebhook } from "../apply.ts";
+import type { Rollout } from "../inventory.ts";
 import { keyOf, qualifiedKind, refOf } from "../objects.ts";
 import type { DeployRequest, Plan, PlannedObject } from "../types.ts";
 import { type Hold, objectsOf } from "./context.ts";
+import { webhookHold } from "./put.ts";
 
 type Rule = DeployRequest["ready"];
 
@@ -30,8 +36,30 @@ export function readyRuleProblems(plan: Plan, rule: Rule): Problem[] {
   ];
 }
 
+/** `wasReady`: a status that only lags behind somebody's edit is no lapse. */
+export async function readinessHolds(
+  cluster: Cluster,
+  judged: Rollout["judged"],
+  rule: Rule,
+  wasReady = false,
+): Promise<Hold[]> {
+  if (!rule) return [];
+  const holds = await inBatches(judged, async ({ title, path }) => {
+    try {
+      const live = await read<Manifest>(cluster, path);
+      if (live && !live.metadata.deletionTimestamp) return judgeReadiness(title, live, rule, wasReady) ?? [];
+    } catch (error) {
+      const unanswered = unansweredWebhook(error);
+      if (!unanswered) throw error;
+      return webhookHold(title, unanswered);
+    }
+    throw new ProblemError({ cause: `${title} was deleted after it was deployed.`, remedy: "Deploy again." });
+  });
+  return holds.flat();
+}
+
 /** Undefined when the object is ready. */
-export function judgeReadiness(title: string, live: Manifest, rule: NonNullable<Rule>): Hold | undefined {
+function judgeReadiness(title: string, live: Manifest, rule: NonNullable<Rule>, wasReady: boolean): Hold | undefined {
   const status = fieldsAt(live, "status");
   const condition = itemsOf(status.conditions).find(({ type }) => rule.condition && type === rule.condition);
   const path = rule.field?.split(".") ?? [];
@@ -50,7 +78,7 @@ export function judgeReadiness(title: string, live: Manifest, rule: NonNullable<
 
   if (shown === undefined) return hold(`${title} doesn't report ${subject} yet.`);
   const observed = condition?.observedGeneration ?? status.observedGeneration;
-  if (typeof observed === "number" && observed < Number(live.metadata.generation)) {
+  if (!wasReady && typeof observed === "number" && observed < Number(live.metadata.generation)) {
     return hold(`The status of ${title} is about generation ${observed}, and it is at ${live.metadata.generation}.`);
   }
   if (shown === wanted) return undefined;

@@ -8,12 +8,13 @@ import type { Rollout, StepOutline } from "../inventory.ts";
 import { surveyNamespace } from "../namespace.ts";
 import { keyOf, type ObjectRef } from "../objects.ts";
 import { PAUSE_ANNOTATION, resumeEnvironment } from "../pause.ts";
-import type { Plan } from "../types.ts";
-import { type Hold, loadPlan, objectsOf, problemsOf, type Run, record } from "./context.ts";
+import { type Hold, loadPlan, objectsOf, type Planned, problemsOf, type Run, record } from "./context.ts";
 import { limitNamespace, quotaHolds } from "./limits.ts";
 import { outlineSteps, refsOf } from "./outline.ts";
+import { provide } from "./provide.ts";
 import { discard, droppedCustom, isWebhookConfiguration } from "./prune.ts";
 import { putStep } from "./put.ts";
+import { claimClusterWrites } from "./rivals.ts";
 
 /** Keeps the inventory within an annotation's size. */
 const MAX_RECORDED_PROBLEMS = 5;
@@ -89,31 +90,34 @@ function spentHooks(steps: StepOutline[], last: number, failed: ObjectRef[]): Ob
 }
 
 /** The plan again, unless it has come to hold something that was neither checked nor recorded. */
-async function planOf(run: Run): Promise<Plan> {
-  if (run.plan) return run.plan;
+async function planOf(run: Run): Promise<Planned> {
+  if (run.planned) return run.planned;
   const { objects, crds, namespaces = [], rollout, isUpgrade = false } = run.inventory;
   const home = run.environment.namespace;
-  const { plan } = await loadPlan(run, isUpgrade);
+  const planned = await loadPlan(run, isUpgrade);
+  const { plan } = planned;
   if (plan.problems.length > 0) throw new ProblemError(...plan.problems);
   const recorded = new Set(objects.map(keyOf));
   const isRecorded =
     isDeepStrictEqual(outlineSteps(plan, home), rollout?.steps) &&
     isDeepStrictEqual(plan.namespaces, namespaces) &&
     plan.crds.every(({ metadata }) => crds.includes(metadata.name)) &&
-    refsOf(objectsOf(plan), home).every((ref) => recorded.has(keyOf(ref)));
+    refsOf([...plan.provisions, ...objectsOf(plan)], home).every((ref) => recorded.has(keyOf(ref)));
   if (!isRecorded) {
     throw new ProblemError({
       cause: "The objects to deploy changed halfway, because the server's settings did or the chart makes up names.",
       remedy: "Deploy again, and keep random values and times out of the names of objects.",
     });
   }
-  run.plan = plan;
-  return plan;
+  run.planned = planned;
+  return planned;
 }
 
 async function prepare(run: Run): Promise<Hold[]> {
   const { cluster, environment, request } = run;
-  const plan = await planOf(run);
+  const { plan, authority } = await planOf(run);
+  const rivals = await claimClusterWrites(run, plan.clusterWrites);
+  if (rivals.length > 0) return rivals;
   if (run.namespace.metadata?.annotations?.[PAUSE_ANNOTATION] !== undefined) {
     await resumeEnvironment(cluster, environment.pull, request.guard);
   }
@@ -125,13 +129,14 @@ async function prepare(run: Run): Promise<Hold[]> {
   await inBatches(plan.namespaces, async (name) =>
     limitNamespace(run, await surveyNamespace(cluster, environment.pull, name)),
   );
+  await provide(run, plan.provisions, authority);
   const quotas = await quotaHolds(run, [environment.namespace, ...plan.namespaces]);
   // A CRD is established within milliseconds, so a second look usually saves a whole pass.
   return [...quotas, ...(isInstalling ? await install() : []).map((waitingFor) => ({ waitingFor }))];
 }
 
 async function applyStep(run: Run, index: number): Promise<Hold[]> {
-  const step = (await planOf(run)).steps[index];
+  const step = (await planOf(run)).plan.steps[index];
   if (!step) return [];
   // The new version won't answer for a webhook that it has dropped.
   if (step.kind === "main") await discard(run, run.inventory.leftovers.filter(isWebhookConfiguration));

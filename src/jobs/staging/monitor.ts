@@ -1,0 +1,68 @@
+// Promise 11: keeps looking at an environment for as long as the comment says that something runs there.
+import { checkEnvironment } from "../../k8s/staging/index.ts";
+import {
+  type Attempted,
+  haveSameCauses,
+  type Ready,
+  type StagingOrder,
+  type StagingStatus,
+  type Trouble,
+} from "../../policy/staging.ts";
+import { isInterruption } from "../retry.ts";
+import type { Pass } from "../services.ts";
+import { whatServes } from "./fail.ts";
+import { masked } from "./secrets.ts";
+
+const LOOK_EVERY_MS = 10_000;
+/** A manager starts its watches, and meets their refusals, in its first seconds. */
+const FIRST_LOOK_MS = 2000;
+/** A pod that was lost is usually replaced sooner. */
+const LASTING_MS = 60_000;
+/** About half a minute of retries. */
+const QUIET_FAILURES = 7;
+
+const UNSEEN = {
+  cause: "Its cluster doesn't answer.",
+  remedy: "Slipway keeps trying; the server's log has the details.",
+};
+
+type Monitored = Extract<StagingStatus, Attempted>;
+
+export const isMonitored = (status: StagingStatus | undefined): status is Monitored =>
+  status?.cluster !== undefined &&
+  "namespace" in status &&
+  !status.paused &&
+  (status.phase === "ready" || (status.phase !== "deploying" && status.serving !== undefined));
+
+export function untilNextLook(status: Monitored): number {
+  if (status.phase !== "ready") return LOOK_EVERY_MS;
+  const changedAtMs = status.trouble?.sinceMs ?? status.readyAtMs ?? 0;
+  return Math.min(FIRST_LOOK_MS + Math.round((Date.now() - changedAtMs) / 10), LOOK_EVERY_MS);
+}
+
+function withTrouble(status: Ready, now: Pick<Trouble, "state" | "problems">): Ready {
+  const shown = status.trouble?.state === now.state ? status.trouble : undefined;
+  const sinceMs = shown?.sinceMs ?? Date.now();
+  const problems = shown && haveSameCauses(shown.problems, now.problems) ? shown.problems : now.problems;
+  return { ...status, trouble: { state: now.state, sinceMs, problems, isLasting: Date.now() - sinceMs >= LASTING_MS } };
+}
+
+export async function monitor(pass: Pass, order: StagingOrder | undefined, status: Monitored): Promise<StagingStatus> {
+  const { clusters, ref, log } = pass;
+  const cluster = clusters.get(status.cluster ?? "");
+  try {
+    if (!cluster) throw new Error(`The cluster ${status.cluster} is no longer among the server's`);
+    if (status.phase !== "ready") return { ...status, serving: (await whatServes(cluster, ref))?.serving ?? [] };
+    const rule = order?.want === "deployed" && order.id === status.id ? order.config.ready : undefined;
+    const problems = await checkEnvironment(cluster, { pull: ref, namespace: status.namespace }, rule);
+    if (problems.length === 0) return { ...status, trouble: undefined };
+    return withTrouble(status, { state: "down", problems: await masked(pass, status, problems) });
+  } catch (error) {
+    const isKnown = status.phase === "ready" && status.trouble?.state === "unseen";
+    if (isInterruption(error) || (pass.failures < QUIET_FAILURES && !isKnown)) throw error;
+    log.warn({ err: error }, "Can't look at an environment");
+    return status.phase === "ready"
+      ? withTrouble(status, { state: "unseen", problems: [UNSEEN] })
+      : { ...status, serving: undefined };
+  }
+}

@@ -1,0 +1,103 @@
+// Lets a chart see its cluster, although Helm runs with no network. `helm template` can't be given what `lookup`
+// finds, nor be told that an old API is gone, so those two calls are led to templates that know the answers. Pure.
+import type { Manifest } from "./manifest.ts";
+
+export interface Lookup {
+  apiVersion: string;
+  kind: string;
+  namespace: string;
+  /** It asks for one object by name, not for the list. */
+  isByName: boolean;
+}
+
+export interface HelmCluster {
+  /** Such as `v1.34.3`. */
+  version: string;
+  /** Each as `group/version` and as `group/version/Kind`. */
+  apis: string[];
+  isUpgrade: boolean;
+  /** The objects that the chart may see. Absent while there is no environment, when it sees none. */
+  lookUp?: ((lookup: Lookup) => Promise<Manifest[]>) | undefined;
+}
+
+const TOKEN = /"[^"\\\n]*(?:\\.[^"\\\n]*)*"|`[^`]*`|'[^'\\\n]*(?:\\.[^'\\\n]*)*'|(?:\s-)?\}\}|[\w$.]+|[^"`']/y;
+const COMMENT = /\{\{(-\s)?\/\*/y;
+
+/** What the arguments of a call are piped into, once they are a list. */
+function redirectionOf(word: string, before: string, hasLookups: boolean): string | undefined {
+  if (word === "lookup" && hasLookups) return ' | include "slipway.lookup" | fromJson ';
+  const isHas = word.endsWith(".Capabilities.APIVersions.Has") && before !== ")";
+  return isHas ? ' | first | include "slipway.serves" | eq "true" ' : undefined;
+}
+
+/** Keeps every line where it is, so that Helm's errors still name the right one. What Helm can't parse is left alone. */
+export function withCallsRedirected(template: string, hasLookups: boolean): string {
+  let [result, position] = ["", 0];
+  for (let start = template.indexOf("{{"); start >= 0; start = template.indexOf("{{", position)) {
+    COMMENT.lastIndex = start;
+    const inside = COMMENT.test(template) ? template.indexOf("*/", start) : start + 2;
+    if (inside < 0) return template;
+    result += template.slice(position, inside);
+    position = inside;
+    // For each open bracket, what is to follow the command that is under way inside it.
+    const endings = [""];
+    for (let isOver = false; !isOver; ) {
+      TOKEN.lastIndex = position;
+      const [token] = TOKEN.exec(template) ?? [];
+      if (token === undefined) return template;
+      isOver = /^(\s-)?\}\}$/.test(token);
+      const redirection = redirectionOf(token, template[position - 1] ?? "", hasLookups);
+      if (isOver || token === ")" || token === "|") result += endings.pop() ?? "";
+      if (token === "(" || token === "|") endings.push("");
+      if (redirection) endings.splice(-1, 1, redirection);
+      result += redirection ? "list" : token;
+      position += token.length;
+    }
+  }
+  return result + template.slice(position);
+}
+
+/** By the question's key, as the template below makes it. */
+export type Answers = Map<string, Manifest[]>;
+
+const UNANSWERED = /slipway-lookup:([A-Za-z\d+/=]+):/;
+
+/** A lookup that has no answer yet ends the rendering with its question, to be answered for the next. */
+export function answeringTemplates(apis: string[], answers: Answers): string {
+  const literal = (value: unknown) => `"${Buffer.from(JSON.stringify(value)).toString("base64")}" | b64dec`;
+  const byName = (items: Manifest[]) => Object.fromEntries(items.map((item) => [item.metadata.name, item]));
+  const cases = [...answers].map(
+    ([key, items]) => `{{- else if eq $key "${key}" -}}{{- $found = ${literal(byName(items))} | fromJson -}}`,
+  );
+  return `{{- define "slipway.serves" -}}{{- has . (splitList " " ${JSON.stringify(apis.join(" "))}) -}}{{- end -}}
+{{- define "slipway.lookup" -}}
+{{- $name := index . 3 -}}
+{{- $key := list (index . 0) (index . 1) (index . 2) (ne $name "") | toJson | b64enc -}}
+{{- $found := dict -}}
+{{- if false -}}${cases.join("\n")}{{- else -}}{{- fail (printf "slipway-lookup:%s:" $key) -}}{{- end -}}
+{{- if $name -}}{{- get $found $name | default dict | toJson -}}
+{{- else -}}
+{{- $items := list -}}{{- range $found -}}{{- $items = append $items . -}}{{- end -}}
+{{- dict "apiVersion" (index . 0) "kind" (print (index . 1) "List") "items" $items | toJson -}}
+{{- end -}}
+{{- end -}}
+`;
+}
+
+/** The question that Helm's error holds, if that is why it failed. A chart can forge one, and gains nothing by it. */
+export function questionIn(error: string): { key: string; lookup: Lookup } | undefined {
+  const [, key] = UNANSWERED.exec(error) ?? [];
+  if (!key) return undefined;
+  try {
+    const [apiVersion, kind, namespace, isByName] = JSON.parse(Buffer.from(key, "base64").toString()) as unknown[];
+    const lookup = {
+      apiVersion: `${apiVersion}`,
+      kind: `${kind}`,
+      namespace: `${namespace}`,
+      isByName: isByName === true,
+    };
+    return { key, lookup };
+  } catch {
+    return undefined;
+  }
+}
