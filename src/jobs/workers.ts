@@ -22,7 +22,7 @@ import { sweep } from "./sweep.ts";
 
 /** Each lane has slots of its own, so that uploads and renders never keep a command waiting. */
 export function startWorkers(services: Services): { stop(): Promise<void> } {
-  const { settings, redis, log, cluster, wakes } = services;
+  const { settings, redis, log, cluster, clusters, wakes } = services;
   const options: WorkerOptions = {
     connection: redis,
     prefix: QUEUE_PREFIX,
@@ -64,6 +64,14 @@ export function startWorkers(services: Services): { stop(): Promise<void> } {
       onChange: (pull) => wakes.now("runs", { pull }),
       onError: (error) => log.warn({ err: error }, "Watching pods failed; trying again"),
     });
+  // Timers look at every environment too, so this is only for speed, and a server that may not stage has no right to it.
+  const rollouts = [...clusters.values()].map((each) =>
+    watchOwned(each, {
+      path: "/apis/apps/v1/deployments",
+      onChange: (pull) => wakes.now("staging", { pull }),
+      onError: (error) => log.debug({ err: error }, "Watching Deployments failed; trying again"),
+    }),
+  );
   const recovery = startRecovery(services);
   const gitCache = keepGitCacheWithinBounds(services);
   const liveLogs = cluster && followWatchedLogs(services, cluster);
@@ -71,7 +79,7 @@ export function startWorkers(services: Services): { stop(): Promise<void> } {
   return {
     async stop() {
       clearInterval(sweeps);
-      watch?.stop();
+      for (const each of [watch, ...rollouts]) each?.stop();
       gitCache.stop();
       liveLogs?.stop();
       await Promise.all([recovery.stop(), ...workers.map((worker) => worker.close())]);

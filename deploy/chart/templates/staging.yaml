@@ -17,6 +17,7 @@ rules:
   - { apiGroups: [""], resources: [events], verbs: [list] }
   - { apiGroups: [""], resources: [pods/log], verbs: [get] }
   - { apiGroups: [apps], resources: [replicasets], verbs: [list] }
+  - { apiGroups: [apps], resources: [deployments], verbs: [watch] }
   - { apiGroups: [authorization.k8s.io], resources: [subjectaccessreviews], verbs: [create] }
   # What repositories stage.
   - { apiGroups: [""], resources: [configmaps, persistentvolumeclaims, pods, serviceaccounts, services], verbs: {{ $verbs }} }

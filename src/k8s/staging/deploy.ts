@@ -40,13 +40,14 @@ async function advance(call: Call): Promise<Progress> {
   const workloads = lastingIn(run.inventory.rollout ?? rollout);
   const unseen = workloads.filter((ref) => !seenUp.has(keyOf(ref)));
   const watch = { home: environment.namespace, deployment: request.deployment, areHooks: false, waitedMs: Infinity };
-  const [unready, look, useless] = await allFinished([
-    held || pruning.length > 0 ? [] : readinessHolds(cluster, rollout.judged, request.ready),
+  const [look, useless] = await allFinished([
     observeWorkloads(cluster, { ...watch, workloads: unseen }),
     uselessAmong(cluster, environment, request.deployment, workloads),
   ]);
   const operator = look?.progress;
   if (operator?.state === "failed") return operator;
+  // Last, which gives the operator a moment to act on what has just been applied.
+  const unready = held || pruning.length > 0 ? [] : await readinessHolds(cluster, rollout.judged, request.ready);
   const holds: Hold[] = [...useless, ...pruning, ...unready];
   if (operator || holds.length > 0) {
     return {

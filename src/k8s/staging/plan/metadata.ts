@@ -37,7 +37,9 @@ export function markObjects(draft: Draft): void {
     for (const field of SERVER_SET) delete object.metadata[field];
     if (qualifiedKind(object) === CRD) continue;
     addMetadata(object, "labels", labels);
-    if (!resource.namespaced) addMetadata(object, "annotations", ownerAnnotations(environment.pull));
+    // A watch on Deployments has to tell whose each is.
+    if (!resource.namespaced || qualifiedKind(object) === "Deployment.apps")
+      addMetadata(object, "annotations", ownerAnnotations(environment.pull));
     followLabels([object.spec, object.webhooks], labels);
 
     const template = podTemplateOf(object);

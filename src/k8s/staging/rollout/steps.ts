@@ -1,6 +1,6 @@
 // Takes a recorded deployment through its CRDs and the steps of its plan.
 import { isDeepStrictEqual } from "node:util";
-import { inBatches } from "../../../collections.ts";
+import { allFinished, inBatches } from "../../../collections.ts";
 import { ProblemError } from "../../../problem.ts";
 import { installCrds } from "../crds/index.ts";
 import { observeWorkloads, type Unfinished } from "../health/observe.ts";
@@ -125,14 +125,16 @@ async function prepare(run: Run): Promise<Hold[]> {
     run.inventory.crds.length > 0
       ? (await installCrds(cluster, environment, plan.crds, request.rules, request.guard)).waitingFor
       : [];
-  const isInstalling = (await install()).length > 0;
-  await inBatches(plan.namespaces, async (name) =>
-    limitNamespace(run, await surveyNamespace(cluster, environment.pull, name)),
-  );
-  await provide(run, plan.provisions, authority);
-  const quotas = await quotaHolds(run, [environment.namespace, ...plan.namespaces]);
+  const furnish = async () => {
+    await inBatches(plan.namespaces, async (name) =>
+      limitNamespace(run, await surveyNamespace(cluster, environment.pull, name)),
+    );
+    await provide(run, plan.provisions, authority);
+    return quotaHolds(run, [environment.namespace, ...plan.namespaces]);
+  };
+  const [installing, quotas] = await allFinished([install(), furnish()]);
   // A CRD is established within milliseconds, so a second look usually saves a whole pass.
-  return [...quotas, ...(isInstalling ? await install() : []).map((waitingFor) => ({ waitingFor }))];
+  return [...quotas, ...(installing.length > 0 ? await install() : []).map((waitingFor) => ({ waitingFor }))];
 }
 
 async function applyStep(run: Run, index: number): Promise<Hold[]> {
