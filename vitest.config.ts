@@ -6,7 +6,7 @@ import { LongestFirst } from "./test/support/sequencer.ts";
 const LONG = [
   "test/k8s/staging-{cluster,teardown}.test.ts",
   "test/playground/{cluster,command,github,sample-operator}.test.ts",
-  "test/stories/{init,lifecycle,operators}.test.ts",
+  "test/stories/{init,lifecycle,operators,staging-truth}.test.ts",
 ];
 
 export default defineConfig(({ mode }) => ({

@@ -1,3 +1,4 @@
+import { execFileSync } from "node:child_process";
 import { existsSync, readdirSync, readFileSync, readlinkSync, symlinkSync, writeFileSync } from "node:fs";
 import { join } from "node:path";
 import { describe, expect, it } from "vitest";
@@ -59,20 +60,19 @@ describe("the command", () => {
 });
 
 describe("staging", () => {
-  it("finds a project in a subfolder, what it requires, and a build that is valid with its grants", async () => {
+  it("finds a project in a subfolder, what it can do without, and a build that is valid with its grants", async () => {
     const files = kubebuilder();
     files["config/default/kustomization.yaml"] = files["config/default/kustomization.yaml"].replace("#- ", "- ");
     files["config/samples/foreign.yaml"] = pod("other");
     files["config/samples/marks_v0_buoy.yaml"] = files["config/samples/marks_v1_buoy.yaml"];
-    const { config, text, grant, todo } = await proposalFor(under("my operator", files));
+    const { config, text, grant } = await proposalFor(under("my operator", files));
     expect(config.codegen["generate-my-operator"].dir).toBe("my operator");
     expect(config.staging).toEqual({
       kustomize: { path: "my operator/config/default" },
       images: { controller: "registry.example.org/controller:{{sha}}" },
-      requires: { apis: ["monitoring.coreos.com/v1"] },
+      exclude: [{ kind: "ServiceMonitor" }],
       activate: ["my operator/config/samples/marks_v1_buoy.yaml"],
     });
-    expect(todo).toContain("own namespace only");
 
     expect(config.jobs.image).toBeUndefined();
     const uncommented = text.replace(/^ {2}# (image:$| {2})/gm, "  $1");
@@ -113,17 +113,80 @@ describe("staging", () => {
   });
 });
 
-it.each([
-  ["args: [--watch-namespace=here]", false],
-  ["env: [{ name: WATCH_NAMESPACE, valueFrom: { fieldRef: { fieldPath: metadata.namespace } } }]", false],
-  ["args: [--namespace-selector=a]", true],
-  ['env: [{ name: WATCH_NAMESPACE, value: "" }]', true],
-])("tells from `%s` whether to warn of an operator that watches every namespace", async (setting, warns) => {
-  const rbac = Object.entries(kubebuilder()).filter(([path]) => /rbac\/(role|service_account)/.test(path));
-  const manifests = [pod("app").replace("image:", `${setting}, image:`), ...rbac.map(([, text]) => text)];
-  const { config, todo } = await proposalFor({ "deploy/all.yaml": manifests.join("---\n") }, () => {});
-  expect(config.staging).toBeDefined();
-  expect(todo.includes("own namespace only")).toBe(warns);
+describe("what will deploy", () => {
+  const SAMPLE = "config/samples/marks_v1_buoy.yaml";
+  const CRD = "config/crd/bases/buoys.yaml";
+  const MANAGER = "config/manager/manager.yaml";
+  const sample = (spec) => `apiVersion: marks.example.org/v1\nkind: Buoy\nmetadata: { name: a }\nspec: ${spec}\n`;
+
+  it.each([
+    ["\n  # TODO(user): Add fields here", "`spec` must be object"],
+    ["{ colour: 1 }", "`spec.colour` must be string"],
+    ["{ color: red }", "its CRD has no `spec.color`"],
+  ])("has no sample with the spec %j", async (spec, reason) => {
+    const { config, todo } = await proposalFor({ ...kubebuilder(), [SAMPLE]: sample(spec) });
+    expect([config.staging.activate, todo]).toEqual([undefined, expect.stringContaining(reason)]);
+  });
+
+  it("is an overlay that fits in a namespace, where the default one doesn't", async () => {
+    const files = kubebuilder();
+    const overlay = files["config/default/kustomization.yaml"];
+    const service = "apiVersion: apiregistration.k8s.io/v1\nkind: APIService\nmetadata: { name: v1.a.example.org }\n";
+    const { config } = await proposalFor({
+      ...files,
+      "config/default/kustomization.yaml": overlay.replace("resources:\n", "resources:\n- api.yaml\n"),
+      "config/default/api.yaml": service,
+      "config/local/kustomization.yaml": "namespace: buoy\nresources: [../crd, ../rbac, ../manager]\n",
+    });
+    expect([config.staging.kustomize.path, config.staging.isolation]).toEqual(["config/local", undefined]);
+  });
+
+  it("has the CRDs that are kept beside a chart, and lists every image", async () => {
+    const files = kubebuilder();
+    const env =
+      "env: [{ name: AGENT_IMAGE, value: 'hub.example.org/buoy/agent:1' }, { name: DB_IMAGE, value: 'redis:8' }], image:";
+    const { config, todo } = await proposalFor({
+      "chart/Chart.yaml": "apiVersion: v2\nname: a\nversion: 1.0.0\n",
+      "chart/templates/role.yaml": files["config/rbac/role.yaml"],
+      "chart/templates/pod.yaml": pod("hub.example.org/buoy/operator:1").replace("image:", env),
+      "api/crds/buoys.yaml": files[CRD],
+      "samples/buoy.yaml": files[SAMPLE],
+    });
+    expect(config.staging).toMatchObject({
+      sources: [{ manifests: { paths: ["api/crds/*.yaml"] } }, { helm: { chart: "chart" } }],
+      activate: ["samples/buoy.yaml"],
+    });
+    expect([Object.keys(config.staging.images), todo]).toEqual([
+      ["operator", "agent"],
+      expect.stringContaining("`DB_IMAGE: redis:8`"),
+    ]);
+  });
+
+  it("has a job for what `make` generates, which leaves it where staging looks", async () => {
+    const { [MANAGER]: template, ...files } = kubebuilder();
+    files.Makefile += "\nfill:\n\tcd config/manager && sed s/a/a/ < manager.in.yaml > manager.yaml\n";
+    const { config, dir } = await proposalFor({ ...files, "config/manager/manager.in.yaml": template });
+    expect([config.staging.artifacts, config.staging.images, config.jobs.manifests.on]).toEqual([
+      "manifests",
+      { controller: expect.any(String) },
+      "staging",
+    ]);
+    const ARTIFACTS = await folder();
+    execFileSync("sh", ["-ec", config.jobs.manifests.run.join("\n")], {
+      cwd: dir,
+      env: { PATH: process.env.PATH, ARTIFACTS },
+    });
+    expect(readFileSync(join(ARTIFACTS, MANAGER), "utf8")).toBe(template);
+  });
+
+  it("suggests Go's caches, which are valid once uncommented and granted", async () => {
+    const { config, text, grant } = await proposalFor(GO);
+    expect(config.codegen.generate.caches).toBeUndefined();
+    const { caches, env } = validateConfig([
+      readYamlFile(FILE, Buffer.from(text.replace(/^ {4}# (?!Keeps)/gm, "    "))),
+    ]).codegen.generate;
+    expect([Object.keys(caches), env.GOCACHE.startsWith(caches.go)]).toEqual([Object.keys(grant.caches), true]);
+  });
 });
 
 it("comments out staging that isolation would refuse", async () => {

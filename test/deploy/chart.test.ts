@@ -63,14 +63,15 @@ test("staging here gets only the cluster-scoped kinds and API groups that are li
   const [bare, full] = await Promise.all([
     render({ staging: { onThisCluster: true } }),
     render({
-      staging: { onThisCluster: true, clusterKinds: ["ClusterRole"], apiGroups: ["greeter.example.org"] },
+      staging: { onThisCluster: true, clusterKinds: ["PriorityClass"], apiGroups: ["greeter.example.org"] },
       grants: { repositories: { "*": { staging: { pool: ["main"] } } } },
     }),
   ]);
 
-  expect(verbsOn(bare("ClusterRole")[0], "clusterroles")).toEqual([]);
+  expect(verbsOn(bare("ClusterRole")[0], "priorityclasses")).toEqual([]);
   expect(verbsOn(bare("ClusterRole")[0], "*")).toEqual([]);
-  expect(verbsOn(full("ClusterRole")[0], "clusterroles")).toEqual(expect.arrayContaining(["escalate", "bind"]));
+  expect(verbsOn(full("ClusterRole")[0], "priorityclasses")).toContain("create");
+  expect(verbsOn(bare("ClusterRole")[0], "clusterroles")).toEqual(expect.arrayContaining(["escalate", "bind"]));
   expect(verbsOn(full("ClusterRole")[0], "customresourcedefinitions")).toEqual(["get", "list"]);
   expect(full("ClusterRole")[0].rules.at(-1).apiGroups).toEqual(["greeter.example.org"]);
   expect([bare, full].map((all) => all("Role").some((role) => role.metadata.namespace === "default"))).toEqual([

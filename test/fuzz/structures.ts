@@ -60,7 +60,7 @@ function planned(words: string) {
   }));
   const { steps, problems } = planDeployment({
     ...{ instance: "main", environment: { pull, namespace: "env" }, deployment: "1", sha, by: words },
-    ...{ resources, manifests, activate: [], images: {}, isUpgrade: false },
+    ...{ resources, manifests, activate: [], images: {}, isUpgrade: false, secrets: [] },
     rules: { isolation: "namespace", grant: NO_STAGING_GRANT },
   });
   assert.deepEqual(problems, []);

@@ -79,3 +79,37 @@ it("refuses a branch name that git wouldn't take", async () => {
   const { mirror, start } = await localRepository({ a: "1" });
   await expect(checkoutFor(mirror, { sha: start, baseBranch: "two\nlines" })).rejects.toThrow("not a branch name");
 });
+
+it("gives the head alone when asked to, with its base beside it", async () => {
+  const { copy, mirror, start } = await localRepository({ a: "1" });
+  const baseSha = await copy.commit("Base moves", { a: "2" });
+  await copy.branch("change", start);
+  const sha = await copy.commit("Own", { own: "1" });
+  const git = unpack(mirror, await checkoutFor(mirror, { sha, baseSha, baseBranch: "main", asItIs: true }));
+  expect([git("rev-parse HEAD"), git("show HEAD:a"), git("show main:a")]).toEqual([sha, "1", "2"]);
+});
+
+it("has the tags and the history that `git describe` needs, and no more", async () => {
+  const { copy, mirror, start } = await localRepository({ a: "1" });
+  await copy.git("tag", "-a", "-m", "Old", "v0.9.0");
+  const beforeRelease = await copy.commit("Before", { a: "2" });
+  await copy.commit("Release", { a: "3" });
+  await copy.git("tag", "-a", "-m", "Release", "v1.0.0");
+  await copy.branch("old-work", beforeRelease);
+  await copy.commit("Begun before the release", { old: "1" });
+  await copy.git("checkout", "main");
+  await copy.git("merge", "--no-ff", "-m", "Merge old work", "old-work");
+  await copy.git("tag", "nightly");
+  const baseSha = await copy.commit("Base", { a: "4" });
+  await copy.branch("change");
+  const sha = await copy.commit("Own", { own: "1" });
+
+  for (const request of [{ sha }, { sha, baseSha, asItIs: true }]) {
+    const git = unpack(mirror, await checkoutFor(mirror, request));
+    for (const line of ["describe --tags", "describe", "describe --tags --match=v*"]) {
+      expect(git(line)).toBe(await copy.git(...line.split(" ")));
+    }
+    expect(() => git(`cat-file -e ${start}`)).toThrow();
+  }
+  expect(unpack(mirror, await checkoutFor(mirror, { sha, baseSha }))("describe")).toMatch(/^v1\.0\.0-5-g/);
+});

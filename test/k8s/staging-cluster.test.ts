@@ -186,7 +186,7 @@ describeOnCluster("staging", () => {
     const env = stage();
     const image = `${testCluster.registry}/never-pushed:1`;
     env.order("d1", [workload("StatefulSet", "db")], { images: { main: image } });
-    expect(await env.outcome()).toMatchObject(failed(`can't pull the image \`${image}\``, "not found"));
+    await env.reaches({ state: "progressing", problems: [problem(`can't pull the image \`${image}\``, "not found")] });
     await env.succeed("d2", [workload("StatefulSet", "db")]);
   });
 
@@ -197,7 +197,7 @@ describeOnCluster("staging", () => {
     await env.succeed("d2", [job("migrate", "true")]);
   });
 
-  it.concurrent("says why pods never start", async () => {
+  it.concurrent("says why pods don't start, and gives no verdict", async () => {
     const env = stage();
     env.order("d1", [
       workload("Deployment", "picky", podSpec(undefined, {}, { nodeSelector: { disk: "tape" } })),
@@ -221,7 +221,41 @@ describeOnCluster("staging", () => {
       problem("needs the Secret `token`"),
       problem("needs the ConfigMap `settings`"),
     ];
-    await env.reaches({ state: "failed", problems });
+    await env.reaches({ state: "progressing", problems });
+  });
+
+  it.concurrent("waits for a hook whose image can't be pulled, and says so", async () => {
+    const env = stage();
+    env.order("d1", [hook(job("migrate", "true"), "pre-install")], {
+      images: { main: `${testCluster.registry}/late:1` },
+    });
+    await env.reaches({ state: "progressing", problems: [problem("Job `migrate` can't pull the image")] });
+  });
+
+  it.concurrent("starts a webhook's own server past that webhook, and tells of the other pods that it holds up", async () => {
+    const env = stage();
+    const rules = [
+      {
+        apiGroups: ["", "apps"],
+        apiVersions: ["v1"],
+        resources: ["pods", "deployments"],
+        operations: ["CREATE", "UPDATE"],
+      },
+    ];
+    const clientConfig = { service: { name: "webhook", namespace: env.namespace } };
+    const webhooks = [
+      { name: "pods.example.org", admissionReviewVersions: ["v1"], sideEffects: "None", clientConfig, rules },
+    ];
+    const guarded = [
+      object("v1", "Service", "webhook", { spec: { selector: { app: "server" }, ports: [{ port: 443 }] } }),
+      object(ADMISSION, "ValidatingWebhookConfiguration", "pods", { webhooks }),
+    ];
+    await env.succeed("d1", guarded);
+    const tryPod = () => send(cluster, "POST", env.path("pods?dryRun=All"), { body: pod("probe", "true") });
+    await eventually(() => expect(tryPod()).rejects.toThrow("failed calling webhook"));
+    await env.succeed("d2", [...guarded, workload("Deployment", "server")]);
+    env.order("d3", [...guarded, job("other", "true")]);
+    await env.reaches({ state: "progressing", problems: [problem("can't create its pods", "failed calling webhook")] });
   });
 
   it.concurrent("keeps waiting for a failing readiness probe, with the explanation ready", async () => {

@@ -2,89 +2,21 @@ import fc from "fast-check";
 import { describe, expect, it } from "vitest";
 import { namespaceFor } from "../../src/k8s/staging/environment.ts";
 import { nextInventory } from "../../src/k8s/staging/inventory.ts";
-import { planDeployment } from "../../src/k8s/staging/plan/index.ts";
-import { NO_STAGING_GRANT } from "../../src/policy/staging-grant.ts";
-
-const RBAC = "rbac.authorization.k8s.io";
-const kinds = (namespaced, byVersion) =>
-  Object.entries(byVersion).flatMap(([apiVersion, names]) =>
-    names.split(" ").map((kind) => ({ apiVersion, kind, plural: `${kind.toLowerCase()}s`, namespaced })),
-  );
-const clusterScoped = kinds(false, {
-  v1: "PersistentVolume",
-  [`${RBAC}/v1`]: "ClusterRole ClusterRoleBinding",
-  "apiextensions.k8s.io/v1": "CustomResourceDefinition",
-  "apiregistration.k8s.io/v1": "APIService",
-  "admissionregistration.k8s.io/v1":
-    "MutatingWebhookConfiguration ValidatingAdmissionPolicy ValidatingAdmissionPolicyBinding",
-  "scheduling.k8s.io/v1": "PriorityClass",
-  "storage.k8s.io/v1": "StorageClass",
-  "cert-manager.io/v1": "ClusterIssuer",
-});
-const resources = [
-  ...clusterScoped,
-  ...kinds(true, {
-    v1: "Pod Service ServiceAccount ConfigMap Secret Endpoints",
-    "apps/v1": "Deployment",
-    "batch/v1": "CronJob Job",
-    [`${RBAC}/v1`]: "Role RoleBinding",
-    "networking.k8s.io/v1": "NetworkPolicy",
-    "cert-manager.io/v1": "Certificate",
-    "monitoring.coreos.com/v1": "ServiceMonitor",
-    "operators.coreos.com/v1alpha1": "Subscription",
-  }),
-];
-const pull = { installationId: 1, repoId: 42, owner: "acme", repo: "Widget_Operator", number: 7 };
-const NAME = "kubernetes.io/metadata.name";
-
-/** `path` is a name, or `namespace/name`. */
-function object(kind, path, { labels, annotations, ...rest } = {}) {
-  const [name, namespace] = path.split("/").reverse();
-  const apiVersion = resources.find((resource) => resource.kind === kind)?.apiVersion ?? "v1";
-  return { apiVersion, kind, metadata: { name, namespace, labels, annotations }, ...rest };
-}
-
-const clusterKinds = [...clusterScoped.map(({ kind }) => kind), "ClusterIssuer.cert-manager.io"];
-function planned(manifests, { isolation = "namespace", ownNamespace, grant, ...input } = {}) {
-  const result = planDeployment({
-    ...{ instance: "main", environment: { pull, namespace: "env" }, deployment: "d1", sha: "abc", by: "ada" },
-    ...{ resources, manifests, activate: [], images: {}, isUpgrade: false, secrets: [], authority: "CA", ...input },
-    rules: { isolation, ownNamespace, proxyImage: "nginx", grant: { ...NO_STAGING_GRANT, clusterKinds, ...grant } },
-  });
-  const objects = result.steps.flatMap((step) => step.objects.map(({ object }) => object));
-  const all = (kind) => objects.filter((object) => object.kind === kind);
-  return { ...result, objects, all, one: (kind) => all(kind)[0], causes: result.problems.map(({ cause }) => cause) };
-}
-const plan = (manifests, images = {}) => planned(manifests, { images }).objects;
-const mentioning = (...parts) => parts.map((part) => expect.stringContaining(part));
-
-const rule = (group, resources, verbs) => ({
-  apiGroups: [group],
-  resources: resources.split(" "),
-  verbs: verbs.split(" "),
-});
-const bound = (...rules) => [
-  object("ServiceAccount", "system/manager"),
-  object("ClusterRole", "manager", { rules }),
-  object("ClusterRoleBinding", "manager", {
-    roleRef: { kind: "ClusterRole", name: "manager" },
-    subjects: [{ kind: "ServiceAccount", name: "manager", namespace: "system" }],
-  }),
-];
-const crd = (spec = {}) =>
-  object("CustomResourceDefinition", "widgets.example.org", {
-    spec: {
-      group: "example.org",
-      names: { kind: "Widget", plural: "widgets" },
-      scope: "Namespaced",
-      versions: [{ name: "v1", served: true }],
-      ...spec,
-    },
-  });
-const widget = (path, rest) => ({ ...object("Widget", path, rest), apiVersion: "example.org/v1" });
-const webhook = (rules, clientConfig = { service: { name: "hook", namespace: "system" } }) =>
-  object("MutatingWebhookConfiguration", "hook", { webhooks: [{ clientConfig, rules }] });
-const system = object("Namespace", "system");
+import {
+  bound,
+  crd,
+  mentioning,
+  NAME,
+  object,
+  plan,
+  planned,
+  pull,
+  RBAC,
+  rule,
+  system,
+  webhook,
+  widget,
+} from "./plan-support.ts";
 
 describe("namespaceFor", () => {
   it("is readable, and differs between installations and repositories", () => {
@@ -409,7 +341,7 @@ describe("staged RBAC", () => {
     const { one, notes } = planned(manifests, { grant: { quota: { pods: "5" }, networkPolicy: {} } });
     expect(one("ClusterRole").rules).toEqual([rule("", "pods", "get patch"), rule("", "namespaces", "get")]);
     expect(one("NetworkPolicy")).toBeUndefined();
-    expect(notes).toEqual(mentioning("must watch only", "namespaces", "NetworkPolicies", "ResourceQuotas", "left out"));
+    expect(notes).toEqual(mentioning("hold only in", "namespaces", "NetworkPolicies", "ResourceQuotas", "left out"));
   });
 
   it("aggregates only within the manifests, and judges the result", () => {

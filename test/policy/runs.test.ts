@@ -125,7 +125,7 @@ describe("configuring jobs", () => {
   it("tells build jobs, and no others, the names of the images", async () => {
     const images = { controller: "hub.example.org:5000/op:{{pr}}", "a/side-car": "side" };
     const staging = { manifests: { paths: "a" }, images, needs: "push" };
-    const [push, unit] = define((await load({ staging, jobs: { push: job(), unit: job() } })).config);
+    const [push, , unit] = define((await load({ staging, jobs: { push: job(), unit: job() } })).config);
     const IMG = "hub.example.org:5000/op:1";
     expect(push.env).toEqual({
       IMG,

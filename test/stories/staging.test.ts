@@ -10,10 +10,12 @@ import { useStage } from "../support/stage.ts";
 import {
   cluster,
   configMap,
+  deployed,
   deployment,
   eventually,
   NEVER_READY,
   namespaceIn,
+  plain,
   running,
   SERVING,
   says,
@@ -21,7 +23,6 @@ import {
 
 const image = testCluster?.toolboxImage;
 const story = (name, play) => it.concurrent(name, play, 600_000);
-const plain = (keys) => ({ staging: { manifests: { paths: ["deploy/*.yaml"] }, ...keys } });
 const role = (kind, resources) =>
   stringify({
     apiVersion: "rbac.authorization.k8s.io/v1",
@@ -64,12 +65,7 @@ describeOnCluster("staging", () => {
   const configMaps = async (pr) =>
     (await cluster.core.listConfigMapForAllNamespaces(await ownedBy(pr))).items.map(({ metadata }) => metadata.name);
   const pods = async (namespace) => (await cluster.core.listNamespacedPod({ namespace })).items;
-  const deploy = async (repo, options) => {
-    const opened = await stage.open(repo, options);
-    const sha = await opened.pr.head();
-    expect(await stage.say(opened.pr, "mira", `/deploy-staging ${sha}`)).toEqual(["+1"]);
-    return { ...opened, sha };
-  };
+  const deploy = (repo, options) => deployed(stage, repo, options);
   const removed = async (pr) => {
     const text = await says(pr, "has been removed");
     expect(await namespaces(pr)).toEqual([]);
@@ -238,9 +234,14 @@ describeOnCluster("staging", () => {
     async () => {
       const repo = await stage.repository({ name: "solo", config: plain({ isolation: "exclusive" }) });
       const namespace = `solo-${stage.playground.env.SLIPWAY_INSTANCE}`;
-      const files = (data, metadata) => ({ "deploy/app.yaml": configMap("app", data, { namespace, ...metadata }) });
+      const files = (data, metadata) => ({
+        "deploy/app.yaml": configMap("app", data, { namespace, ...metadata }),
+        "deploy/manager.yaml": deployment(SERVING).replace("metadata:\n", `metadata:\n  namespace: ${namespace}\n`),
+      });
       const first = await deploy(repo, { files: files({ from: "first" }, { finalizers: ["example.org/cleanup"] }) });
-      expect(await running(first.pr, first.sha)).toContain("on the cluster `annex`");
+      expect(await running(first.pr, first.sha)).toContain(
+        `in the namespace \`${namespace}\` on the cluster \`annex\``,
+      );
       const second = await deploy(repo, { files: files({ from: "second" }), branch: "second" });
       expect(await says(second.pr, "number 1 in line")).toContain(`In use by #${first.pr.number}.`);
 
