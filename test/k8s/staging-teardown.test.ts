@@ -187,6 +187,7 @@ describeOnCluster("the end of a staging environment", () => {
     expect(await env.deploy("d1", manifests, [env.widget("sample")])).toMatchObject({ state: "ready" });
     await send(cluster, "POST", env.path(env.widgets, "widgets"), { body: env.widget("by-hand") });
     expect(await findEnvironment(cluster, env.pull)).toEqual({
+      hasWorkloads: true,
       namespace: env.namespace,
       attempt: { deployment: "d1", sha: SHA, by: "ada" },
       ready: true,

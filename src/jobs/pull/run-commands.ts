@@ -20,9 +20,9 @@ import type { PendingTask } from "../../store/pull-record.ts";
 import { sameName } from "../../text/patterns.ts";
 import { listed, quoted } from "../../text/words.ts";
 import { gatherChecks, gatherJudgedChecks } from "./checks.ts";
+import { rehearseStaging } from "./deploy-order.ts";
 import type { Surroundings } from "./gather.ts";
 import { askForRuns, definitionsOf, placeholdersFor, requestsOf, waiversOf } from "./orders.ts";
-import { rehearseStaging } from "./staging.ts";
 import type { Step } from "./step.ts";
 
 const testable = (step: Step, surroundings: Surroundings): RunDefinition[] =>
