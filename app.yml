@@ -10,9 +10,10 @@ default_permissions:
   deployments: write # staging environments
   issues: write # comments, reactions and labels
   members: read # teams in CODEOWNERS
+  merge_queues: read # reporting on the groups of GitHub's own merge queue
   metadata: read # people's roles and branch rules
   pull_requests: write # pull requests and their reviews
-  statuses: read # other CI's results
+  statuses: write # other CI's results, and being the source to which a ruleset pins the gate
   workflows: write # rebasing and merging changes to .github/workflows
 
 default_events:
@@ -20,9 +21,14 @@ default_events:
   - check_suite
   - issue_comment
   - issues
+  - member
+  - membership
+  - merge_group
+  - organization
   - pull_request
   - pull_request_review
   - pull_request_review_comment
   - push
   - repository
   - status
+  - team

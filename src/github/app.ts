@@ -127,9 +127,10 @@ export class GitHubApp {
   ): Promise<void> {
     // A merge goes at once, while what was just read is still true.
     const isMerge = url.endsWith("/merge") || (method === "PATCH" && url.includes("/git/refs/"));
+    const goesAtOnce = isMerge || urgency === "retraction";
     const claim = url.endsWith("/reactions") ? "command" : urgency;
-    const wait = await this.#throttle?.bookWrite(installationId, claim, isMerge ? Infinity : PATIENCE_MS);
-    if (!wait || isMerge) return;
+    const wait = await this.#throttle?.bookWrite(installationId, claim, goesAtOnce ? Infinity : PATIENCE_MS);
+    if (!wait || goesAtOnce) return;
     if (wait > PATIENCE_MS) throw new Throttled(wait);
     await pause(wait);
   }

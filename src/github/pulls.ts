@@ -36,6 +36,7 @@ export async function readPull({ octokit, at }: RepoApi, number: number): Promis
         }
       : undefined,
     fromAnotherRepo: head.repo?.id !== base.repo.id,
+    isStacked: "stack" in data && Boolean(data.stack),
     maintainerCanModify: data.maintainer_can_modify,
     baseBranch: base.ref,
     baseRepo: {

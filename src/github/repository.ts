@@ -45,6 +45,8 @@ export interface BaseBranch {
   tip: string;
   requiredChecks: string[];
   mergeMethods: MergeMethod[];
+  /** A rule sends its pull requests through GitHub's own merge queue. */
+  hasNativeQueue: boolean;
 }
 
 export async function readBaseBranch({ octokit, at }: RepoApi, branch: string): Promise<BaseBranch> {
@@ -81,6 +83,7 @@ export async function readBaseBranch({ octokit, at }: RepoApi, branch: string): 
   return {
     tip: details.commit.sha,
     requiredChecks,
+    hasNativeQueue: rules.some(({ type }) => type === "merge_queue"),
     mergeMethods: MERGE_METHODS.filter((method) => allowed[method] !== false && !ruledOut(method)),
   };
 }

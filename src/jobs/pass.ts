@@ -33,7 +33,7 @@ const CALL_GITHUB: Lane[] = ["pull", "issue", "push", "queue"];
 /** Most passes take less, and a command may be waiting for this one. */
 const BUSY_RETRY_MS = 100;
 /** Work that was put off comes back spread over this long, the more urgent sooner. */
-const SPREAD_MS: Record<Urgency, number> = { command: 200, ordinary: 2000, background: 20_000 };
+const SPREAD_MS: Record<Urgency, number> = { retraction: 0, command: 200, ordinary: 2000, background: 20_000 };
 
 export async function runPass(services: Services, lane: Lane, job: Job<Versioned<WakeJob>>): Promise<void> {
   const { wakes, redis, settings, pulls } = services;

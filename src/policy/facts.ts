@@ -37,6 +37,8 @@ export interface Pull extends Subject {
   /** Undefined once the fork is deleted. */
   headRepo: { fullName: string; isFork: boolean; pushedAt: number | undefined } | undefined;
   fromAnotherRepo: boolean;
+  /** In one of GitHub's own stacks. */
+  isStacked: boolean;
   maintainerCanModify: boolean;
   baseBranch: string;
   baseRepo: { id: number; owner: string; name: string; defaultBranch: string; isPublic: boolean };

@@ -6,6 +6,7 @@ import type { Annotation } from "../messages/check-report.ts";
 import { NO_REPLIES, type Replies } from "../messages/replies.ts";
 import type { BackportMemory } from "../policy/backports.ts";
 import type { Waiver } from "../policy/checks.ts";
+import type { ExpectedChecks } from "../policy/expected-checks.ts";
 import type { Idleness } from "../policy/expiry.ts";
 import type { FailureMemory, RetestMemory } from "../policy/failures.ts";
 import type { HeadHistory, Sighting } from "../policy/heads.ts";
@@ -85,6 +86,9 @@ export interface PullRecord {
   lastAttempt?: number;
   requests?: Requests | undefined;
   waivers?: Waiver[];
+  expected?: ExpectedChecks | undefined;
+  /** How often in a row GitHub has refused to merge that head, and its reason once that is worth showing. */
+  refusal?: { head: string; count: number; reason?: string | undefined } | undefined;
   failures?: FailureMemory;
   retests?: RetestMemory | undefined;
   /** Held runs of GitHub Actions that Slipway has already asked to start. */

@@ -6,7 +6,7 @@ import type { Throttle, Urgency } from "../github/throttle.ts";
  * How many writes may go at once. A new pull request's comment, labels and checks fit in ten. The rest is kept for
  * people's commands, and with sixty a minute stays under GitHub's eighty.
  */
-const BURST: Record<Urgency, number> = { background: 5, ordinary: 10, command: 15 };
+const BURST: Record<Urgency, number> = { background: 5, ordinary: 10, command: 15, retraction: 15 };
 
 // On Redis's clock. Answers how long until the next slot, and books it only if that is within the caller's patience.
 const BOOK = `

@@ -9,7 +9,7 @@ import type { Step } from "./step.ts";
 export async function gatherChecks(
   step: Step,
   surroundings: Surroundings,
-): Promise<CheckFacts & Pick<CommitChecks, "own">> {
+): Promise<CheckFacts & Pick<CommitChecks, "own"> & { againInMs?: number | undefined }> {
   const { api, pull, pulls, ref } = step;
   const { base, config, contents } = surroundings;
   const [{ external, own }, results] = await Promise.all([readChecks(api, pull.head), pulls.runResults(ref)]);

@@ -139,6 +139,7 @@ export async function settleOpen(
   if ("error" in contents) throw contents.error;
   const delays = [
     ...contributions.map(({ againInMs }) => againInMs),
+    checks.againInMs,
     untilExpiryMatters(step),
     unheard.unsettled ? 1000 : undefined,
   ].filter((delay) => delay !== undefined);

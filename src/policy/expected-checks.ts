@@ -1,0 +1,4 @@
+/** The other CI that a head is still to hear from. A stored format. */
+export interface ExpectedChecks {
+  head: string;
+}
