@@ -23,6 +23,9 @@ export const mergeSchema = section({
   auto: z.boolean().default(false).describe("Merge when the gate opens, without `/merge`"),
   requiredChecks: listOf(text).default([]).describe("Checks that must be present, on top of branch protection's"),
   ignoreChecks: listOf(text).default([]).describe("Patterns for checks that don't block, unless they are required"),
+  checkGrace: duration
+    .prefault("3m")
+    .describe("How long [another CI](other-ci.md) gets to show its first sign on a new head"),
   queue: alsoWritten(
     z.literal([true, false, "off"]),
     z.preprocess(

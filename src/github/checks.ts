@@ -1,6 +1,6 @@
 import type { CheckReport } from "../messages/check-report.ts";
 import { ACTIONS_APP } from "../policy/checks.ts";
-import type { CheckState, ExternalCheck } from "../policy/facts.ts";
+import { type CheckState, type ExternalCheck, secondsOf } from "../policy/facts.ts";
 import { betweenJobs, listWorkflowRuns } from "./actions.ts";
 import { unlessMissing } from "./errors.ts";
 import { allPages, type RepoApi } from "./repo.ts";
@@ -25,6 +25,8 @@ export interface CommitChecks {
 /** All that GitHub takes in one request. */
 const MOST_ANNOTATIONS = 50;
 const PASSING = ["success", "neutral", "skipped"];
+
+const timeOf = (timestamp: string | null | undefined) => (timestamp ? secondsOf(timestamp) : undefined);
 
 export async function readChecks(api: RepoApi, sha: string): Promise<CommitChecks> {
   const { octokit, at, app } = api;
@@ -58,6 +60,9 @@ export async function readChecks(api: RepoApi, sha: string): Promise<CommitCheck
         source: sourceOf(run),
         attempt: Number(run.id),
         url: run.html_url ?? undefined,
+        app: run.app?.id,
+        skipped: run.conclusion === "skipped",
+        changedAt: timeOf(run.completed_at ?? run.started_at),
       })),
       ...betweenJobs(workflowRuns, busySuites).map((run) => ({
         name: run.name,
@@ -72,6 +77,7 @@ export async function readChecks(api: RepoApi, sha: string): Promise<CommitCheck
         source: "status",
         attempt: Number(status.id),
         url: status.target_url ?? undefined,
+        changedAt: timeOf(status.updated_at),
       })),
     ],
     own: runs

@@ -64,6 +64,11 @@ export interface ExternalCheck {
   source: string;
   attempt: number;
   url: string | undefined;
+  /** The id of a check run's App. A status has none. */
+  app?: number | undefined;
+  /** It counts as passed, but tested nothing. */
+  skipped?: boolean | undefined;
+  changedAt?: number | undefined;
 }
 
 /** What git says about the head against the tip of its base. */
