@@ -1,7 +1,7 @@
 import { verify } from "node:crypto";
 import { ApiError } from "./errors.ts";
 import { type Hub, LOGIN } from "./hub.ts";
-import type { Actor } from "./model.ts";
+import { type Actor, lags } from "./model.ts";
 
 const unauthorized = (message = "Bad credentials") => new ApiError(401, message);
 
@@ -16,7 +16,7 @@ export function authenticate(hub: Hub, header: string | undefined): Actor {
 
   if (secret.startsWith("ghs_")) {
     const token = hub.tokens.get(secret);
-    if (!token || token.expiresAt <= Date.now()) throw unauthorized();
+    if (!token || token.expiresAt <= Date.now() || lags(token)) throw unauthorized();
     if (token.installation.suspended)
       throw new ApiError(403, `Sorry. This installation owned by ${token.installation.account.login} is suspended.`);
     return { kind: "installation", user: hub.bot, token };

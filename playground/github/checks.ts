@@ -1,7 +1,7 @@
 import type { Commit } from "./git/store.ts";
 import type { Hub } from "./hub.ts";
 import { type Account, type App, branchesOf, type CheckRun, type CheckSuite, type Repo, timestamp } from "./model.ts";
-import { latestRuns, summarize } from "./rules/checks.ts";
+import { suiteState } from "./rules/checks.ts";
 import { runView, suiteView } from "./views/checks.ts";
 
 export function newSuite(hub: Hub, repo: Repo, app: App, commit: Commit): CheckSuite {
@@ -46,7 +46,10 @@ export function announceSuite(hub: Hub, suite: CheckSuite, action: string, sende
 
 /** Announces finished runs of one suite, and the suite if they were its last. */
 export function announceCompleted(hub: Hub, runs: CheckRun[], sender: Account): void {
-  for (const run of runs) announceRun(hub, run, "completed", sender);
+  for (const run of runs) {
+    run.lag = hub.faults.lag("checks");
+    announceRun(hub, run, "completed", sender);
+  }
   const suite = runs[0]?.suite;
-  if (suite && summarize(latestRuns(suite.runs)).status === "completed") announceSuite(hub, suite, "completed", sender);
+  if (suite && suiteState(suite).status === "completed") announceSuite(hub, suite, "completed", sender);
 }

@@ -1,8 +1,10 @@
 import { z } from "zod";
 import { ApiError } from "./errors.ts";
+import type { Lag } from "./model.ts";
 import { taps } from "./taps.ts";
 
 const times = z.int().positive().optional();
+const laggard = z.enum(["pulls", "tokens", "checks"]);
 const faultSchema = z.discriminatedUnion("kind", [
   z.strictObject({
     kind: z.literal("error"),
@@ -14,6 +16,7 @@ const faultSchema = z.discriminatedUnion("kind", [
     times,
   }),
   z.strictObject({ kind: z.literal("stall"), method: z.string().optional(), path: z.string().optional(), times }),
+  z.strictObject({ kind: z.literal("lag"), of: laggard, ms: z.number().nonnegative(), times }),
   z.strictObject({
     kind: z.literal("rate-limit"),
     type: z.enum(["primary", "secondary"]),
@@ -43,6 +46,7 @@ const hits = (fault: { method?: string; path?: string }, method: string, path: s
 function nameOf(fault: Fault): string {
   if (fault.kind === "error") return `${fault.status}${fault.afterWrite ? " after the write" : ""}`;
   if (fault.kind === "rate-limit") return `${fault.type} rate limit`;
+  if (fault.kind === "lag") return `lag of ${fault.of}`;
   return fault.kind === "webhook" ? `webhook ${fault.effect}` : fault.kind;
 }
 
@@ -51,6 +55,7 @@ export class Faults {
   active: Fault[] = [];
   /** Lets each stalled call go on. */
   readonly stalled: (() => void)[] = [];
+  readonly #lags: Lag[] = [];
 
   add(input: unknown): void {
     const parsed = Array.isArray(input) ? z.array(faultSchema).safeParse(input) : faultSchema.safeParse(input);
@@ -60,6 +65,7 @@ export class Faults {
 
   clear(): void {
     this.active = [];
+    for (const lag of this.#lags.splice(0)) lag.until = 0;
     for (const release of this.stalled.splice(0)) release();
   }
 
@@ -97,6 +103,15 @@ export class Faults {
           headers: { "retry-after": String(Math.ceil((fault.endsAt - Date.now()) / 1000)) },
           afterWrite: false,
         };
+  }
+
+  /** The lag of something that is new now. */
+  lag(of: z.infer<typeof laggard>): Lag | undefined {
+    const fault = this.#take((it) => it.kind === "lag" && it.of === of);
+    if (fault?.kind !== "lag") return undefined;
+    const lag = { until: Date.now() + fault.ms };
+    this.#lags.push(lag);
+    return lag;
   }
 
   forWebhook(event: string, action: string | null) {

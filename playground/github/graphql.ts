@@ -3,10 +3,11 @@ import type { GraphQLFieldResolver, GraphQLSchema } from "graphql";
 import { z } from "zod";
 import { ApiError, unsupported } from "./errors.ts";
 import type { PostNode } from "./hub.ts";
-import { type Account, isPull, nodeId, type Reaction } from "./model.ts";
+import { isPull, nodeId, type Pull, type Reaction } from "./model.ts";
 import { announce, READ_ISSUES, react, writeIssues } from "./posts.ts";
-import { type Call, input, ok, route, signedIn } from "./route.ts";
+import { type Call, input, isHidden, ok, route, signedIn } from "./route.ts";
 import { canSee, demand, type Need, need } from "./rules/access.ts";
+import { actorObject, timelineItems } from "./timeline.ts";
 
 const CONTENTS: Record<string, string> = {
   THUMBS_UP: "+1",
@@ -29,16 +30,14 @@ async function loadSchema(): Promise<GraphQLSchema> {
   return buildSchema(await readFile(file, "utf8"), { assumeValid: true, noLocation: true });
 }
 
-function lookUp({ hub, actor }: Call, id: string, needed: Need): PostNode {
+function lookUp(call: Call, id: string, needed: Need): PostNode {
+  const { hub, actor } = call;
   const node = hub.nodes.get(id);
-  if (!node || !canSee(actor, node.issue.repo))
+  if (!node || !canSee(actor, node.issue.repo) || isHidden(call, node.issue))
     throw new ApiError(404, `Could not resolve to a node with the global id of '${id}'`);
   demand(actor, node.issue.repo, needed);
   return node;
 }
-
-// GraphQL writes a bot's login without its suffix.
-const actorObject = (user: Account) => ({ __typename: user.type, login: user.login.replace("[bot]", "") });
 
 const reactionObject = ({ id, user, content, createdAt }: Reaction) => ({
   id: nodeId("REA", id),
@@ -46,6 +45,13 @@ const reactionObject = ({ id, user, content, createdAt }: Reaction) => ({
   content: Object.keys(CONTENTS).find((name) => CONTENTS[name] === content),
   user: { login: user.login },
   createdAt,
+});
+
+const pullFields = (pr: Pull) => ({
+  headRefOid: pr.pull.headSha,
+  headRefName: pr.pull.headRef,
+  baseRefName: pr.pull.baseRef,
+  timelineItems: (args: Parameters<typeof timelineItems>[1]) => timelineItems(pr, args),
 });
 
 function nodeObject(call: Call, id: string) {
@@ -62,6 +68,7 @@ function nodeObject(call: Call, id: string) {
     lastEditedAt: post.lastEditedAt,
     number: issue.number,
     isDraft: issue.pull?.draft,
+    ...(type === "PullRequest" && isPull(issue) && pullFields(issue)),
     reactions: ({ content, first, last }: { content?: string; first?: number; last?: number }) => ({
       totalCount: reactionsOf(content).length,
       viewerHasReacted: viewerHasReacted(content),

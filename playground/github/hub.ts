@@ -149,6 +149,18 @@ export class Hub {
     });
   }
 
+  /** Sends an organisation's event, if the App is installed on it and subscribes. */
+  emitFor(org: Account, event: string, sender: Account, fields: object): void {
+    const installation = this.installations.get(org);
+    if (!installation || installation.suspended || !this.app.events.includes(event)) return;
+    this.send(event, installation, undefined, {
+      organization: organizationView(org),
+      installation: { id: installation.id, node_id: `I_${installation.id}` },
+      sender: userView(sender),
+      ...fields,
+    });
+  }
+
   send(event: string, installation: Installation, repo: Repo | undefined, payload: object): void {
     const body = JSON.stringify(payload);
     if (this.options.validate) this.violations.push(...checkWebhook(event, JSON.parse(body)));

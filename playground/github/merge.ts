@@ -6,6 +6,7 @@ import { announce } from "./posts.ts";
 import { closePull, comparePull } from "./pulls.ts";
 import { type RepoCall, signedIn } from "./route.ts";
 import { guardsFor, isBehind, mergeRefusal } from "./rules/protection.ts";
+import { record } from "./timeline.ts";
 
 export interface MergeRequest {
   merge_method: "merge" | "squash" | "rebase";
@@ -95,6 +96,10 @@ async function deleteHead(call: RepoCall, { pull }: Pull, baseSha: string): Prom
   for (const stacked of openPulls(repo).filter((pr) => pr.pull.baseRef === pull.headRef)) {
     const changes = { base: { ref: { from: pull.headRef }, sha: { from: stacked.pull.baseSha } } };
     Object.assign(stacked.pull, await comparePull(repo, baseSha, stacked.pull.headSha), { baseRef: pull.baseRef });
+    record(stacked, "AutomaticBaseChangeSucceededEvent", signedIn(call), {
+      oldBase: pull.headRef,
+      newBase: pull.baseRef,
+    });
     announce(hub, stacked, "edited", signedIn(call), { changes });
   }
   await moveRef(hub, repo, update, signedIn(call));

@@ -11,6 +11,12 @@ export const nodeId = (prefix: string, id: number | string): string =>
   `${prefix}_${Buffer.from(String(id)).toString("base64url")}`;
 export const sameName = (a: string, b: string): boolean => a.toLowerCase() === b.toLowerCase();
 
+/** Something new that parts of GitHub don't know of until `until`. */
+export interface Lag {
+  until: number;
+}
+export const lags = ({ lag }: { lag?: Lag }): boolean => lag !== undefined && lag.until > Date.now();
+
 export interface Account {
   id: number;
   login: string;
@@ -47,6 +53,7 @@ export interface Token {
   /** Absent: all of the installation's. */
   repos?: Set<Repo>;
   expiresAt: number;
+  lag?: Lag;
 }
 
 export type Actor =
@@ -100,6 +107,18 @@ export interface Repo {
   statuses: Status[];
   workflowRuns: WorkflowRun[];
   deployments: Deployment[];
+  activity: Activity[];
+}
+
+/** One move of a branch. */
+export interface Activity {
+  id: number;
+  ref: string;
+  before: string;
+  after: string;
+  timestamp: string;
+  type: "push" | "force_push" | "branch_creation" | "branch_deletion" | "pr_merge";
+  actor: Account;
 }
 
 export interface RequiredCheck {
@@ -163,6 +182,7 @@ export interface Issue extends Post {
   assignees: Account[];
   comments: Post[];
   pull?: PullDetails;
+  lag?: Lag;
 }
 
 export interface PullDetails {
@@ -182,6 +202,22 @@ export interface PullDetails {
   reviewComments: ReviewComment[];
   requestedReviewers: Account[];
   requestedTeams: Team[];
+  timeline: TimelineEvent[];
+}
+
+export interface TimelineEvent {
+  type:
+    | "HeadRefForcePushedEvent"
+    | "BaseRefChangedEvent"
+    | "AutomaticBaseChangeSucceededEvent"
+    | "ClosedEvent"
+    | "ReopenedEvent"
+    | "MergedEvent"
+    | "ReviewDismissedEvent";
+  actor: Account;
+  createdAt: string;
+  /** The type's own GraphQL fields. */
+  fields: object;
 }
 
 export type Pull = Issue & { pull: PullDetails };
@@ -215,6 +251,8 @@ export interface CheckSuite {
   /** Null for a fork's commit. */
   branch: string | null;
   runs: CheckRun[];
+  /** Stands in for what the runs add up to, once they have finished. */
+  conclusion?: string;
   createdAt: string;
 }
 
@@ -238,6 +276,9 @@ export interface CheckRun {
   externalId: string;
   output: { title: string | null; summary: string | null; text: string | null };
   annotations: Annotation[];
+  /** Only a job of Actions has one. */
+  attempt?: number;
+  lag?: Lag;
 }
 
 export interface Status {
@@ -247,6 +288,7 @@ export interface Status {
   state: string;
   description: string | null;
   targetUrl: string | null;
+  lag?: Lag;
   creator: Account;
   createdAt: string;
 }
@@ -256,10 +298,11 @@ export interface WorkflowRun {
   workflowId: number;
   name: string;
   event: string;
+  /** Its runs are the jobs: a job is a check run, and shares its id. */
   suite: CheckSuite;
   attempt: number;
-  /** A job is a check run, and shares its id. */
-  jobs: { run: CheckRun; attempt: number }[];
+  /** The workflow's file. */
+  path: string;
   /** The jobs that will start once someone approves the run. */
   held?: string[];
 }

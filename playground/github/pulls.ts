@@ -5,6 +5,7 @@ import {
   branchTip,
   type Issue,
   isPull,
+  nodeId,
   openPulls,
   type Pull,
   type Repo,
@@ -14,6 +15,7 @@ import {
 import { announce } from "./posts.ts";
 import { resultsOn } from "./rules/checks.ts";
 import { guardsOn, isBehind, mergeRefusal } from "./rules/protection.ts";
+import { actorObject, record } from "./timeline.ts";
 import { type Mergeability, reviewView, simplePullView } from "./views/pulls.ts";
 
 /** What a head would bring to a base. */
@@ -49,15 +51,20 @@ export const writePullRef = (repo: Repo, number: number, sha: string): Promise<v
 export async function synchronize(hub: Hub, pr: Pull, after: string, sender: Account): Promise<() => void> {
   const { repo, pull } = pr;
   const before = pull.headSha;
-  const [comparison] = await Promise.all([
+  const [comparison, forward] = await Promise.all([
     comparePull(repo, branchTip(repo, pull.baseRef) ?? pull.baseSha, after),
+    repo.git.isAncestor(before, after),
     writePullRef(repo, pr.number, after),
   ]);
   return () => {
     Object.assign(pull, comparison);
+    if (!forward)
+      record(pr, "HeadRefForcePushedEvent", sender, { beforeCommit: { oid: before }, afterCommit: { oid: after } });
     announce(hub, pr, "synchronize", sender, { before, after });
     if (guardsOn(repo, pull.baseRef).some((guard) => guard.reviews?.dismissStale))
       for (const review of pull.reviews) if (review.state === "APPROVED") dismissReview(hub, pr, review, sender);
+    // GitHub then lists an approval as if it had been given to the new head.
+    if (!forward) for (const review of pull.reviews) if (review.state === "APPROVED") review.commitId = after;
     // A head reset to its base has nothing left to merge.
     if (pull.commits.length === 0) closePull(hub, pr, sender);
   };
@@ -66,6 +73,8 @@ export async function synchronize(hub: Hub, pr: Pull, after: string, sender: Acc
 export function closePull(hub: Hub, pr: Pull, sender: Account, mergeSha?: string): void {
   pr.closedAt = timestamp();
   if (mergeSha) pr.pull.merged = { by: sender, sha: mergeSha };
+  if (mergeSha) record(pr, "MergedEvent", sender, { commit: { oid: mergeSha } });
+  record(pr, "ClosedEvent", sender);
   announce(hub, pr, "closed", sender);
 }
 
@@ -85,6 +94,7 @@ export async function setState(hub: Hub, issue: Issue, state: "open" | "closed",
     Object.assign(pull, proposal);
   }
   issue.closedAt = state === "closed" ? timestamp() : null;
+  if (isPull(issue)) record(issue, state === "closed" ? "ClosedEvent" : "ReopenedEvent", sender);
   announce(hub, issue, state === "closed" ? "closed" : "reopened", sender);
 }
 
@@ -106,6 +116,16 @@ export function announceReview(
 }
 
 export function dismissReview(hub: Hub, pr: Pull, review: Review, sender: Account): void {
+  record(pr, "ReviewDismissedEvent", sender, {
+    previousReviewState: review.state,
+    review: {
+      id: nodeId("PRR", review.id),
+      databaseId: review.id,
+      fullDatabaseId: String(review.id),
+      author: actorObject(review.user),
+      submittedAt: review.createdAt,
+    },
+  });
   review.state = "DISMISSED";
   pr.updatedAt = timestamp();
   announceReview(hub, pr, review, "dismissed", sender);

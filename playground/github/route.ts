@@ -1,7 +1,7 @@
 import type { z } from "zod";
 import { ApiError, found } from "./errors.ts";
 import type { Hub } from "./hub.ts";
-import { type Account, type Actor, type Issue, isPull, type Pull, type Repo, sameName } from "./model.ts";
+import { type Account, type Actor, type Issue, isPull, lags, type Pull, type Repo, sameName } from "./model.ts";
 import { canSee, demand, type Need } from "./rules/access.ts";
 
 export interface Call {
@@ -87,11 +87,18 @@ export function input<T>(call: Call, schema: z.ZodType<T>): T {
 export const byId = <T extends { id: number }>(items: T[], id: string): T =>
   found(items.find((item) => item.id === Number(id)));
 
-export const issueOf = (call: RepoCall): Issue => found(call.repo.issues[Number(call.param("issue_number")) - 1]);
+export const isHidden = ({ actor }: Call, issue: Issue): boolean => actor.kind === "installation" && lags(issue);
+
+function numbered(call: RepoCall, name: string): Issue {
+  const issue = found(call.repo.issues[Number(call.param(name)) - 1]);
+  return found(isHidden(call, issue) ? undefined : issue);
+}
+
+export const issueOf = (call: RepoCall): Issue => numbered(call, "issue_number");
 
 export function pullOf(call: RepoCall): Pull {
-  const issue = call.repo.issues[Number(call.param("pull_number")) - 1];
-  return found(issue && isPull(issue) ? issue : undefined);
+  const issue = numbered(call, "pull_number");
+  return found(isPull(issue) ? issue : undefined);
 }
 
 /** True unless the query has the parameter with another value. */

@@ -17,8 +17,15 @@ function expandNullable(value: unknown): unknown {
   return plain ? { ...schema, type: [schema.type, "null"] } : { anyOf: [schema, { type: "null" }] };
 }
 
+/** Some lists of the events that an App may subscribe to predate `merge_group`. */
+function allowMergeGroup(value: unknown): unknown {
+  if (!isObject(value) || !isObject(value.items) || !Array.isArray(value.items.enum)) return value;
+  return { ...value, items: { ...value.items, enum: [...new Set([...value.items.enum, "merge_group"])] } };
+}
+
 /** The description makes an installation's account both a user and an enterprise. GitHub sends one or the other. */
 function correct(key: string, value: unknown): unknown {
+  if (key === "events") return expandNullable(allowMergeGroup(value));
   if (key !== "account" || !isObject(value) || !Array.isArray(value.allOf)) return expandNullable(value);
   const { allOf, ...rest } = value;
   return expandNullable({ ...rest, anyOf: allOf });

@@ -9,6 +9,7 @@ import type { Hub } from "./hub.ts";
 import { manifestFlowPages } from "./manifest-flow.ts";
 import { oauthPages } from "./oauth.ts";
 import { actionsControls, actionsRoutes } from "./routes/actions.ts";
+import { activityRoutes } from "./routes/activity.ts";
 import { appRoutes } from "./routes/app.ts";
 import { branchRoutes } from "./routes/branches.ts";
 import { checkRoutes } from "./routes/checks.ts";
@@ -40,6 +41,7 @@ const REST = [
   appRoutes,
   actionsRoutes,
   deploymentRoutes,
+  activityRoutes,
   commitRoutes,
 ].flat();
 

@@ -7,7 +7,7 @@ import { allows, editablePulls, need, PUSH } from "../rules/access.ts";
 import { pushRefusal } from "../rules/protection.ts";
 import { suiteView } from "../views/checks.ts";
 import { pushView } from "../views/commits.ts";
-import { type Commit, EMPTY_TREE } from "./store.ts";
+import { type Commit, EMPTY_TREE, NO_COMMIT } from "./store.ts";
 
 /** No `before` creates the ref, and no `after` deletes it. */
 export interface RefUpdate {
@@ -124,6 +124,18 @@ export async function refMoved(
   if (after) repo.refs.set(ref, after);
   else repo.refs.delete(ref);
   repo.pushedAt = timestamp();
+  if (branch) {
+    const move = alongside ? "pr_merge" : forced ? "force_push" : "push";
+    repo.activity.push({
+      id: hub.nextId(),
+      ref,
+      before: before ?? NO_COMMIT,
+      after: after ?? NO_COMMIT,
+      timestamp: repo.pushedAt,
+      type: before ? (after ? move : "branch_deletion") : "branch_creation",
+      actor: sender,
+    });
+  }
   hub.emit(repo, "push", sender, () => pushView(repo, update, sender, { head, forced, changes }));
   alongside?.();
   for (const publish of publishers) publish();

@@ -86,6 +86,7 @@ function mintToken(call: Call) {
     permissions: wanted.length > 0 ? { metadata: "read", ...asked.permissions } : hub.app.permissions,
     repos: repos.length > 0 ? new Set(repos) : undefined,
     expiresAt: Date.now() + 3600_000,
+    lag: hub.faults.lag("tokens"),
   };
   const secret = `ghs_${hub.app.id}_${randomBytes(36).toString("base64url")}`;
   hub.tokens.set(secret, token);

@@ -81,6 +81,36 @@ function teamRepo(call: Call): [Team, Repo] {
   return [team, repo];
 }
 
+function setCollaborator(call: RepoCall, to?: Role) {
+  const { hub, repo } = call;
+  const user = named(call);
+  const from = repo.collaborators.get(user);
+  if (to) repo.collaborators.set(user, to);
+  else repo.collaborators.delete(user);
+  const change =
+    from && to ? { action: "edited", changes: { permission: { from, to } } } : { action: to ? "added" : "removed" };
+  if (from !== to) hub.emit(repo, "member", signedIn(call), () => ({ ...change, member: userView(user) }));
+  return noContent;
+}
+
+function announceMembership(call: Call, team: Team, action: "added" | "removed"): void {
+  const fields = { action, scope: "team", member: userView(named(call)), team: teamView(team) };
+  call.hub.emitFor(team.org, "membership", signedIn(call), fields);
+}
+
+function setTeamRole(call: Call, to?: Role) {
+  const [team, repo] = teamRepo(call);
+  const from = repo.teams.get(team);
+  if (to) repo.teams.set(team, to);
+  else repo.teams.delete(team);
+  const change =
+    from && to
+      ? { action: "edited", changes: { repository: { permissions: { from: permissionsView(from) } } } }
+      : { action: to ? "added_to_repository" : "removed_from_repository" };
+  if (from !== to) call.hub.emit(repo, "team", signedIn(call), () => ({ ...change, team: teamView(team) }));
+  return noContent;
+}
+
 function permissionOf(call: RepoCall) {
   const user = collaboratorView(call.repo, named(call));
   const role = roleOf(call.repo, named(call));
@@ -102,13 +132,9 @@ export const peopleRoutes = [
   repoRoute("PUT /collaborators/{username}", ADMINISTER, (call) => {
     if (named(call) === call.repo.owner)
       throw invalid("Repository", "username", "Repository owner cannot be a collaborator");
-    call.repo.collaborators.set(named(call), roleGiven(call, "push"));
-    return noContent;
+    return setCollaborator(call, roleGiven(call, "push"));
   }),
-  repoRoute("DELETE /collaborators/{username}", ADMINISTER, (call) => {
-    call.repo.collaborators.delete(named(call));
-    return noContent;
-  }),
+  repoRoute("DELETE /collaborators/{username}", ADMINISTER, (call) => setCollaborator(call)),
 
   route("POST /orgs/{org}/teams", (call) => {
     const { hub } = call;
@@ -132,6 +158,7 @@ export const peopleRoutes = [
       createdAt: timestamp(),
     };
     hub.teams.push(team);
+    hub.emitFor(team.org, "team", creator, { action: "created", team: teamView(team) });
     return created(describeTeam(call, team));
   }),
   route("GET /orgs/{org}/teams", (call) => paged(call, teamsOf(call), teamView)),
@@ -142,24 +169,19 @@ export const peopleRoutes = [
   ),
   route("PUT /orgs/{org}/teams/{team_slug}/memberships/{username}", (call) => {
     const team = maintainedTeam(call);
+    const isNew = !team.members.has(named(call));
     team.members.set(
       named(call),
       input(call, z.object({ role: z.enum(["member", "maintainer"]).default("member") })).role,
     );
+    if (isNew) announceMembership(call, team, "added");
     return ok(membershipView(team, named(call)));
   }),
   route("DELETE /orgs/{org}/teams/{team_slug}/memberships/{username}", (call) => {
-    maintainedTeam(call).members.delete(named(call));
+    const team = maintainedTeam(call);
+    if (team.members.delete(named(call))) announceMembership(call, team, "removed");
     return noContent;
   }),
-  route("PUT /orgs/{org}/teams/{team_slug}/repos/{owner}/{repo}", (call) => {
-    const [team, repo] = teamRepo(call);
-    repo.teams.set(team, roleGiven(call, "pull"));
-    return noContent;
-  }),
-  route("DELETE /orgs/{org}/teams/{team_slug}/repos/{owner}/{repo}", (call) => {
-    const [team, repo] = teamRepo(call);
-    repo.teams.delete(team);
-    return noContent;
-  }),
+  route("PUT /orgs/{org}/teams/{team_slug}/repos/{owner}/{repo}", (call) => setTeamRole(call, roleGiven(call, "pull"))),
+  route("DELETE /orgs/{org}/teams/{team_slug}/repos/{owner}/{repo}", (call) => setTeamRole(call)),
 ];

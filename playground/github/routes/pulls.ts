@@ -6,6 +6,7 @@ import { announce, demandAuthorOr, newIssue, publishPost } from "../posts.ts";
 import { mergeability, propose, writePullRef } from "../pulls.ts";
 import { created, input, noContent, ok, paged, pullOf, type RepoCall, repoRoute, signedIn, wanted } from "../route.ts";
 import { atLeast, canSee, need, PUSH, roleOf } from "../rules/access.ts";
+import { record } from "../timeline.ts";
 import { commitView, fileView } from "../views/commits.ts";
 import { pullView, simplePullView } from "../views/pulls.ts";
 import { editThread, inState, sorted, threadEdit, title } from "./issues.ts";
@@ -49,7 +50,9 @@ async function openPull(call: RepoCall) {
       reviewComments: [],
       requestedReviewers: [],
       requestedTeams: [],
+      timeline: [],
     },
+    lag: hub.faults.lag("pulls"),
   };
   await writePullRef(repo, pr.number, pr.pull.headSha);
   repo.issues.push(pr);
@@ -73,7 +76,9 @@ async function editPull(call: RepoCall) {
     if (pr.closedAt)
       throw invalid("PullRequest", "base", "Cannot change the base branch of a closed pull request.", "invalid");
     changes = { base: { ref: { from: pull.baseRef }, sha: { from: pull.baseSha } } };
+    const names = { previousRefName: pull.baseRef, currentRefName: edit.base };
     Object.assign(pull, await propose(repo, edit.base, pull.headRepo, pull.headRef, pr));
+    record(pr, "BaseRefChangedEvent", signedIn(call), names);
   }
   await editThread(call, pr, edit, changes);
   return ok(pullView(pr, await mergeability(pr)));

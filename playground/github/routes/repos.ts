@@ -72,6 +72,7 @@ async function newRepo(hub: Hub, owner: Account, name: string, settings: RepoSet
     statuses: [],
     workflowRuns: [],
     deployments: [],
+    activity: [],
   };
 }
 

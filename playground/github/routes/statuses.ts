@@ -37,6 +37,7 @@ async function createStatus(call: RepoCall) {
     id: hub.nextId(),
     sha,
     targetUrl: target_url,
+    lag: hub.faults.lag("checks"),
     creator: signedIn(call),
     createdAt: timestamp(),
   };

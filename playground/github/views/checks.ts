@@ -7,7 +7,7 @@ import {
   type Status,
   type WorkflowRun,
 } from "../model.ts";
-import { latestRuns, summarize } from "../rules/checks.ts";
+import { latestRuns, suiteState } from "../rules/checks.ts";
 import { appView, urls, userView } from "./accounts.ts";
 import { simpleCommitView } from "./commits.ts";
 import { pullUrl } from "./pulls.ts";
@@ -42,7 +42,7 @@ const simpleSuiteView = (suite: CheckSuite) => ({
   head_sha: suite.commit.sha,
   before: suite.commit.parents[0] ?? null,
   after: suite.commit.sha,
-  ...summarize(latestRuns(suite.runs)),
+  ...suiteState(suite),
   app: appView(suite.app),
   pull_requests: pullsOf(suite),
   created_at: suite.createdAt,
@@ -95,7 +95,7 @@ export const statusView = (repo: Repo, status: Status) => ({
 });
 
 export const workflowState = (run: WorkflowRun) =>
-  run.held ? { status: "completed", conclusion: "action_required" } : summarize(latestRuns(run.suite.runs));
+  run.held ? { status: "completed", conclusion: "action_required" } : suiteState(run.suite);
 
 export function workflowRunView(run: WorkflowRun) {
   const { suite } = run;
@@ -107,7 +107,7 @@ export function workflowRunView(run: WorkflowRun) {
     node_id: nodeId("WFR", run.id),
     name: run.name,
     display_title: run.name,
-    path: `.github/workflows/${run.name}.yml`,
+    path: run.path,
     event: run.event,
     ...workflowState(run),
     workflow_id: run.workflowId,
@@ -130,16 +130,16 @@ export function workflowRunView(run: WorkflowRun) {
   };
 }
 
-export const jobView = ({ id, name, suite }: WorkflowRun, job: WorkflowRun["jobs"][number]) => ({
-  ...progressView(job.run),
+export const jobView = ({ id, name, suite }: WorkflowRun, job: CheckRun) => ({
+  ...progressView(job),
   run_id: id,
   run_attempt: job.attempt,
   workflow_name: name,
   head_branch: suite.branch,
-  created_at: job.run.startedAt,
-  url: `${suite.repo.url}/actions/jobs/${job.run.id}`,
+  created_at: job.startedAt,
+  url: `${suite.repo.url}/actions/jobs/${job.id}`,
   run_url: `${suite.repo.url}/actions/runs/${id}`,
-  check_run_url: runUrl(job.run),
+  check_run_url: runUrl(job),
   steps: [],
   labels: [],
   runner_id: null,
