@@ -4,6 +4,7 @@ import { resolve } from "node:path";
 import { z } from "zod";
 import { messageOf, type Problem, ProblemError } from "../problem.ts";
 import { nearest } from "../text/nearest.ts";
+import { githubUrls } from "./github-urls.ts";
 import { type Grants, readGrants } from "./grants.ts";
 import { resultsEnvironment, resultsSettings } from "./results-settings.ts";
 
@@ -39,8 +40,9 @@ export const environmentSchema = z.object({
     .string()
     .regex(/^[\w.-]+(:\d+)?$/)
     .optional()
-    .describe("a GitHub Enterprise Server's host name, without `https://`"),
+    .describe("the host name of a GitHub Enterprise Server, or `NAME.ghe.com`, without `https://`"),
   GHE_PROTOCOL: z.enum(["https", "http"]).default("https").describe("`https` or `http`"),
+  NODE_EXTRA_CA_CERTS: z.string().optional().describe("the path of a PEM file of further certificate authorities"),
   HOST: z.string().default("localhost").describe("the address to listen on"),
   PORT: whole(0, 65535).default(3000).describe("a port number"),
   LOG_LEVEL: z
@@ -164,14 +166,12 @@ export function readSettings(variables: NodeJS.ProcessEnv): Settings {
 }
 
 function settingsFrom(env: Environment, privateKey: string, grants: Grants, inPod: boolean) {
-  const webUrl = env.GHE_HOST ? `${env.GHE_PROTOCOL}://${env.GHE_HOST}` : "https://github.com";
   return {
     github: {
       appId: env.APP_ID,
       privateKey,
       webhookSecret: env.WEBHOOK_SECRET,
-      webUrl,
-      apiUrl: env.GHE_HOST ? `${webUrl}/api/v3` : "https://api.github.com",
+      ...githubUrls(env.GHE_HOST, env.GHE_PROTOCOL),
       writesPerMinute: env.SLIPWAY_WRITES_PER_MINUTE,
     },
     signIn:
@@ -186,6 +186,7 @@ function settingsFrom(env: Environment, privateKey: string, grants: Grants, inPo
     logLevel: env.LOG_LEVEL,
     redisUrl: env.REDIS_URL,
     dataDir: resolve(env.SLIPWAY_DATA_DIR),
+    extraCaFile: env.NODE_EXTRA_CA_CERTS,
     gitCacheBytes: env.SLIPWAY_GIT_CACHE_MB * 1024 * 1024,
     allowedRepos: env.SLIPWAY_ALLOWED_REPOS,
     instance: env.SLIPWAY_INSTANCE ?? `app-${env.APP_ID}`,

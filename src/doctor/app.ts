@@ -12,6 +12,8 @@ interface Access {
 
 export interface App extends Access {
   owner: string;
+  /** Such an App can be installed only within its enterprise, whose name is no account's. */
+  isOfEnterprise: boolean;
   settingsUrl: string;
   installUrl: string;
 }
@@ -53,7 +55,7 @@ export function judgeInstallations(
   file: AppFile,
   allowedRepos: Settings["allowedRepos"],
 ): Check {
-  const owners = (allowedRepos ?? [app.owner]).map((each) => each.replace(/\/.*/, ""));
+  const owners = (allowedRepos ?? [app.isOfEnterprise ? "*" : app.owner]).map((each) => each.replace(/\/.*/, ""));
   const served = installations.filter(({ account }) => matchesName(owners, account));
   const others = installations.filter((each) => !served.includes(each)).map(({ account }) => account);
   // What the App itself lacks isn't an installation's to accept.

@@ -50,6 +50,7 @@ export async function checkGitHub(settings: Settings): Promise<Check[]> {
   const home = { Organization: `/organizations/${owner}`, Enterprise: `/enterprises/${owner}` }[kind] ?? "";
   const app: App = {
     owner,
+    isOfEnterprise: kind === "Enterprise",
     permissions: data.permissions,
     events: data.events,
     settingsUrl: `${github.webUrl}${home}/settings/apps/${data.slug}`,

@@ -1,3 +1,6 @@
+import { writeFile } from "node:fs/promises";
+import { join } from "node:path";
+import { foldedMessage } from "../policy/trailers.ts";
 import { ProblemError } from "../problem.ts";
 import { mergeBase } from "./compare.ts";
 import { assertFitsOnDisk } from "./contents.ts";
@@ -9,6 +12,7 @@ interface Commit {
   sha: string;
   parents: string[];
   author: string;
+  message: string;
   /** What a rebase leaves as it was: the author, their date and the subject. */
   identity: string;
 }
@@ -21,14 +25,17 @@ export interface Landed {
   isMergeCommit: boolean;
   /** Oldest first, without merges. */
   commits: Commit[];
+  /** The merges in its branch, where they landed too. */
+  merges: Commit[];
 }
 
 /** Newest first. */
 async function log({ dir }: Mirror, args: string[]): Promise<Commit[]> {
-  const output = await git(dir, ["log", "-z", "--topo-order", "--format=%H%n%P%n%an <%ae>%n%at %s", ...args, "--"]);
+  const output = await git(dir, ["log", "-z", "--topo-order", "--format=%H%n%P%n%an <%ae>%n%at %s%n%B", ...args, "--"]);
   return fields(output).map((entry) => {
-    const [sha = "", parents = "", author = "", rest] = entry.split("\n");
-    return { sha, parents: parents.split(" ").filter(Boolean), author, identity: `${author} ${rest}` };
+    const [sha = "", parents = "", author = "", rest, ...lines] = entry.split("\n");
+    const message = lines.join("\n");
+    return { sha, parents: parents.split(" ").filter(Boolean), author, message, identity: `${author} ${rest}` };
   });
 }
 
@@ -45,8 +52,14 @@ export async function findLanded(
 
   const line = await lineTo(merged);
   const [first, second] = line[0]?.parents ?? [];
-  if (first && second === head)
-    return { before: first, after: merged, isMergeCommit: true, commits: (await ownSince(first)).reverse() };
+  if (first && second === head) {
+    const own = (await log(mirror, [`${first}..${head}`])).reverse();
+    const [commits, merges] = [
+      own.filter((each) => each.parents.length < 2),
+      own.filter((each) => each.parents.length > 1),
+    ];
+    return { before: first, after: merged, isMergeCommit: true, commits, merges };
+  }
 
   const forkPoint = await mergeBase(mirror, merged, head);
   let commits: Commit[];
@@ -66,7 +79,7 @@ export async function findLanded(
       remedy: "Cherry-pick them by hand.",
     });
   }
-  return { before, after, isMergeCommit: false, commits: commits.toReversed() };
+  return { before, after, isMergeCommit: false, commits: commits.toReversed(), merges: [] };
 }
 
 export type Picked = { type: "picked"; sha: string } | { type: "present" } | { type: "conflict"; files: string[] };
@@ -87,11 +100,12 @@ async function pickEach(workspace: Workspace, commits: Commit[]): Promise<string
 
 /**
  * Applies the change to the workspace's HEAD. The commits are kept apart when they add up to the whole change.
- * When they don't, as when a merge among them resolved a conflict, they become one commit under `subject`.
+ * When they don't, as when a merge among them resolved a conflict, they become one commit under `subject`,
+ * with all of their messages.
  */
 export async function cherryPickLanded(workspace: Workspace, landed: Landed, subject: string): Promise<Picked> {
-  const { run } = workspace;
-  const { before, after, commits } = landed;
+  const { dir, run } = workspace;
+  const { before, after, commits, merges } = landed;
   const start = await revision(workspace, "HEAD");
   const whole = (await run(["commit-tree", "-p", before, "-m", "The whole change", `${after}^{tree}`])).text;
   const { exitCode, stderr } = await run(["cherry-pick", "--no-commit", whole], [1]);
@@ -105,12 +119,13 @@ export async function cherryPickLanded(workspace: Workspace, landed: Landed, sub
 
   await run(["reset", "--quiet", "--hard"]);
   if ((await pickEach(workspace, commits)) !== tree) {
-    const [, ...others] = new Set(commits.map(({ author }) => author));
-    const trailers = [`(cherry picked from commit ${after})`, ...others.map((author) => `Co-authored-by: ${author}`)];
+    const folded = [...commits, ...merges];
+    const messageFile = join(dir, ".git/FOLDED_MSG");
+    await writeFile(messageFile, foldedMessage(subject, after, folded[0]?.author, folded));
     await run(["reset", "--quiet", "--hard", start]);
     await run(["read-tree", "--reset", "-u", tree]);
-    await run(["commit", "--quiet", "--allow-empty-message", `--reuse-message=${commits[0]?.sha ?? after}`]);
-    await run(["commit", "--quiet", "--amend", `--message=${subject}\n\n${trailers.join("\n")}`]);
+    await run(["commit", "--quiet", "--allow-empty-message", `--reuse-message=${folded[0]?.sha ?? after}`]);
+    await run(["commit", "--quiet", "--amend", "--cleanup=whitespace", `--file=${messageFile}`]);
   }
   return { type: "picked", sha: await revision(workspace, "HEAD") };
 }

@@ -8,6 +8,7 @@ import { lastUse, noteUse, readCache, surplus } from "./cache.ts";
 import { fetchCommits } from "./fetch.ts";
 import { type Credentials, commitId, GitError, git } from "./run.ts";
 import { parseTags, type Tag } from "./tags.ts";
+import { caBundle } from "./trust.ts";
 
 /** A local bare copy of a repository, as one pull request uses it. It is only a cache. */
 export interface Mirror {
@@ -36,13 +37,20 @@ export class Mirrors {
   readonly #root: string;
   readonly #webUrl: string;
   readonly #token: (installationId: number) => Promise<string>;
+  readonly #caFile: () => Promise<string | undefined>;
   readonly #turns = new Map<string, Promise<unknown>>();
 
-  constructor(dataDir: string, webUrl: string, token: (installationId: number) => Promise<string>) {
+  constructor(
+    dataDir: string,
+    webUrl: string,
+    token: (installationId: number) => Promise<string>,
+    extraCaFile?: string,
+  ) {
     this.#root = join(dataDir, "git");
     this.scratch = join(dataDir, "scratch");
     this.#webUrl = webUrl;
     this.#token = token;
+    this.#caFile = caBundle(dataDir, extraCaFile);
   }
 
   of(pull: PullRef): Mirror {
@@ -50,7 +58,11 @@ export class Mirrors {
     noteUse(dir);
     const refs = `refs/pull-${pull.number}/`;
     const urlOf = (fullName: string) => `${this.#webUrl}/${fullName}.git`;
-    const credentials = async () => ({ origin: this.#webUrl, token: await this.#token(pull.installationId) });
+    const credentials = async () => ({
+      origin: this.#webUrl,
+      token: await this.#token(pull.installationId),
+      caFile: await this.#caFile(),
+    });
     const exists = () => existsSync(join(dir, "refs", "tags")) && existsSync(join(dir, "objects"));
     // A ref is written last, so it vouches for all of a commit's history; an object can be from a fetch that was cut off.
     const held = async (...prefixes: string[]) =>

@@ -1,4 +1,5 @@
 import { withScratchFolder } from "../system/scratch.ts";
+import { clip } from "../text/words.ts";
 import type { Mirror } from "./mirror.ts";
 import { commitId, GitError, git } from "./run.ts";
 import type { Workspace } from "./workspace.ts";
@@ -31,6 +32,18 @@ export const deleteOwnRef = (mirror: Mirror, repository: string, ref: string): P
     return push(mirror, dir, repository, "--force", `:${ref}`);
   });
 
+/** Git's summary says only that some rule declined. Which one is in the lines after GitHub's code, such as GH013. */
+export function ruleBroken(stderr: string): string | undefined {
+  const lines = stderr.split(/[\r\n]+/).flatMap((line) => /^remote:(.*)/.exec(line)?.[1]?.trim() ?? []);
+  const start = lines.findIndex((line) => /^(error: )?GH\d{3}: /.test(line));
+  if (start < 0) return undefined;
+  const sentences = lines
+    .slice(start)
+    .filter((line, index) => index === 0 || /^(-|error:) /.test(line))
+    .map((line) => line.replace(/^(- |error: )?(GH\d{3}: )?/, "").replace(/\.$/, ""));
+  return clip([...new Set(sentences)].join(". "), 600);
+}
+
 async function push(
   mirror: Mirror,
   dir: string,
@@ -45,7 +58,7 @@ async function push(
   if (exitCode === 0) return { outcome: "pushed" };
   if (text.includes("(stale info)")) return { outcome: "stale" };
   const rejection = /\[remote rejected\] \((.*)\)/.exec(text)?.[1];
-  if (rejection) return { outcome: "refused", reason: rejection };
+  if (rejection) return { outcome: "refused", reason: ruleBroken(stderr) ?? rejection };
   if (/error: 40[34]|not found|denied/i.test(stderr)) return { outcome: "refused", reason: "permission denied" };
   throw new GitError(`git push failed: ${stderr.trim()}`);
 }

@@ -5,6 +5,8 @@ export interface Credentials {
   /** The only host that is shown the token. */
   origin: string;
   token: string;
+  /** The authorities to trust in place of the machine's. */
+  caFile?: string | undefined;
 }
 
 export interface GitOptions {
@@ -44,6 +46,7 @@ function environment({ credentials, env }: GitOptions): Record<string, string> {
   if (credentials) {
     const basic = Buffer.from(`x-access-token:${credentials.token}`).toString("base64");
     config.push([`http.${credentials.origin}/.extraHeader`, `Authorization: Basic ${basic}`]);
+    if (credentials.caFile) config.push(["http.sslCAInfo", credentials.caFile]);
   }
   return {
     ...Object.fromEntries(

@@ -5,6 +5,9 @@ import { assertFitsOnDisk } from "./contents.ts";
 import type { Mirror } from "./mirror.ts";
 import { commitId, fields, git } from "./run.ts";
 
+/** Outranks the repository's own attributes. A file that git converts looks edited as soon as it is checked out. */
+const AS_STORED = "* -text !eol !crlf !filter !ident !working-tree-encoding\n";
+
 export interface Committer {
   name: string;
   email: string;
@@ -35,6 +38,8 @@ export function withEmptyWorkspace<T>(
     await run(["init", "--quiet", "--template="]);
     // Links are checked out as plain files, so none can lead a write out of the folder.
     await run(["config", "core.symlinks", "false"]);
+    await mkdir(join(dir, ".git/info"), { recursive: true });
+    await writeFile(join(dir, ".git/info/attributes"), AS_STORED);
     await mkdir(join(dir, ".git/objects/info"), { recursive: true });
     await writeFile(join(dir, ".git/objects/info/alternates"), `${join(mirror.dir, "objects")}\n`);
     return use({ dir, run });

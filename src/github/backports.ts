@@ -1,5 +1,6 @@
 import type { BranchPull } from "../policy/backports.ts";
 import { secondsOf } from "../policy/facts.ts";
+import { pullsOnto } from "./branch-use.ts";
 import { unlessStatus } from "./errors.ts";
 import { branchTip, deleteRef } from "./refs.ts";
 import { allPages, type RepoApi } from "./repo.ts";
@@ -28,9 +29,11 @@ export async function assign({ octokit, at }: RepoApi, number: number, login: st
   await unlessStatus([403, 404, 422], request);
 }
 
-/** Leaves a branch that is at none of `tips`, that an open pull request comes from, or that a rule protects. */
+/** Leaves a branch that is at none of `tips`, that an open pull request comes from or targets, or that a rule protects. */
 export async function deleteUnusedBranch(api: RepoApi, branch: string, tips: string[]): Promise<void> {
   const tip = await branchTip(api, branch);
   if (!tip || !tips.includes(tip) || (await pullsFrom(api, branch)).some(({ open }) => open)) return;
+  // GitHub would close them.
+  if ((await pullsOnto(api, branch)).length > 0) return;
   await deleteRef(api, `heads/${branch}`);
 }

@@ -92,6 +92,6 @@ export function createServices(settings: Settings, probot: Probot, redis: Redis,
     storage: openStorage(settings),
     wakes: new Wakes(redis),
     surges: new Surges(),
-    mirrors: new Mirrors(settings.dataDir, settings.github.webUrl, (id) => github.token(id)),
+    mirrors: new Mirrors(settings.dataDir, settings.github.webUrl, (id) => github.token(id), settings.extraCaFile),
   };
 }

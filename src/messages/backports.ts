@@ -2,6 +2,7 @@ import MarkdownIt from "markdown-it";
 import type { Landed } from "../git/cherry-pick.ts";
 import { BACKPORT_LABEL, type Backport, type BackportRequest, isByLabel } from "../policy/backports.ts";
 import type { Pull } from "../policy/facts.ts";
+import { withoutSkipMarkers } from "../policy/skip-markers.ts";
 import { clip, shellWord, shortSha } from "../text/words.ts";
 import type { Comment } from "./comment.ts";
 import { bullets, code, codeBlock, fitting, paragraphs, plain } from "./markdown.ts";
@@ -17,7 +18,8 @@ const defused = (text: string): string => text.replace(MENTION, "$&\u200b").repl
 /** A backport of a backport swaps the prefix. */
 export function backportTitle({ title, baseBranch }: Pick<Pull, "title" | "baseBranch">, target: string): string {
   const prefix = `[${baseBranch}] `;
-  return clip(defused(`[${target}] ${title.startsWith(prefix) ? title.slice(prefix.length) : title}`), 256);
+  const own = title.startsWith(prefix) ? title.slice(prefix.length) : title;
+  return clip(defused(withoutSkipMarkers(`[${target}] ${own}`)), 256);
 }
 
 function releaseNote(body: string): string | undefined {
@@ -66,12 +68,12 @@ export const backportsComment = ({ mergeCommit, head }: Pull, attempts: Backport
   editOnly: attempts.every(({ outcome }) => outcome?.type === "failed"),
 });
 
-export function pickByHand(url: string, target: string, branch: string, landed: Landed): string {
+export function pickByHand(url: string, target: string, branch: string, landed: Landed, sign: boolean): string {
   const { before, after, isMergeCommit, commits } = landed;
   const what = isMergeCommit ? `-m 1 ${after}` : commits.length > 1 ? `${before}..${after}` : after;
   return [
     `git fetch ${shellWord(url)} ${shellWord(`refs/heads/${target}`)} ${after}`,
     `git switch -c ${shellWord(branch)} FETCH_HEAD`,
-    `git cherry-pick -x ${what}`,
+    `git cherry-pick -x ${sign ? "--gpg-sign " : ""}${what}`,
   ].join("\n");
 }

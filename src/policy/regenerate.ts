@@ -132,5 +132,6 @@ export const replacedHead = (sha: string): Problem => ({
 export const offerRef = (pullNumber: number): string => `refs/slipway/regenerate/${pullNumber}`;
 
 /** A fast-forward, so git itself refuses a checkout that has moved on from the head. */
-export const pullCommand = (baseUrl: string, pullNumber: number): string =>
-  `git pull --no-rebase --ff-only ${shellWord(baseUrl)} ${offerRef(pullNumber)}`;
+export const pullCommand = (baseUrl: string, pullNumber: number, sign = false): string =>
+  `git pull --no-rebase --ff-only ${shellWord(baseUrl)} ${offerRef(pullNumber)}` +
+  (sign ? " && git commit --amend --only --no-edit --gpg-sign" : "");

@@ -1,4 +1,5 @@
 // From the command line's choices to the manifest, GitHub's addresses and the settings to store. Pure.
+import { githubUrls } from "../config/github-urls.ts";
 import { environmentSchema } from "../config/settings.ts";
 import { type Problem, ProblemError } from "../problem.ts";
 import { SIGN_IN_CALLBACK_PATH } from "../web/paths.ts";
@@ -67,7 +68,7 @@ function readChoices(choices: Choices, variables: Variables) {
 /** `channel` names a new smee channel, should one be wanted. Any name is one, so it only has to be unguessable. */
 export function planSetup(app: AppFile, choices: Choices, variables: Variables, channel: string) {
   const given = readChoices(choices, variables);
-  const github = given.GHE_HOST ? `${given.GHE_PROTOCOL}://${given.GHE_HOST}` : "https://github.com";
+  const { webUrl: github, apiUrl } = githubUrls(given.GHE_HOST, given.GHE_PROTOCOL);
   const publicUrl = given.SLIPWAY_PUBLIC_URL ?? `http://localhost:${given.PORT}`;
   const proxy = given.WEBHOOK_PROXY_URL ?? (choices.smee ? `https://smee.io/${channel}` : undefined);
   const webhookUrl = proxy ? new URL(proxy).href : publicUrl + WEBHOOK_PATH;
@@ -80,7 +81,7 @@ export function planSetup(app: AppFile, choices: Choices, variables: Variables, 
   const { org, name = (org ? `${app.name} for ${org}` : app.name).slice(0, LONGEST_NAME) } = choices;
   return {
     formUrl: `${github}${org ? `/organizations/${org}` : ""}/settings/apps/new`,
-    apiUrl: given.GHE_HOST ? `${github}/api/v3` : "https://api.github.com",
+    apiUrl,
     manifest: {
       ...app,
       name,

@@ -144,6 +144,11 @@ describe("judgements", () => {
     [installed({ isSuspended: true }), /^FAILED.*suspended/],
     [installed({ permissions: { ...access.permissions, actions: "read" } }), /^FAILED.*hasn't accepted actions: write/],
     [installed({ events: access.events.slice(1) }), /^FAILED.*hasn't accepted the check_run event/],
+    [installed({ account: "quay" }), /^warning.*doesn't serve/],
+    [
+      judgeInstallations({ ...app, isOfEnterprise: true }, [{ ...access, account: "quay" }], file),
+      /^ok.*1 installation/,
+    ],
     [judgeInstallations(app, [], file), /^warning.*isn't installed/],
     [
       judgePermissions({ ...app, permissions: { ...access.permissions, secrets: "read" } }, file),

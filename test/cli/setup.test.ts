@@ -176,6 +176,13 @@ describe("the plan", () => {
     });
   });
 
+  test("GHE.com has its API on a host of its own", () => {
+    expect(plan({ smee: true, "ghe-host": "harbour.ghe.com" })).toMatchObject({
+      formUrl: "https://harbour.ghe.com/settings/apps/new",
+      apiUrl: "https://api.harbour.ghe.com",
+    });
+  });
+
   test("every bad choice is named at once", () => {
     expect(() => plan({ org: "a/b", name: "n".repeat(35), "ghe-host": "https://x" })).toThrow(
       /--ghe-host is not valid.*--org is not valid.*--name is not valid.*--url.*--smee/s,

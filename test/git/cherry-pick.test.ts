@@ -24,6 +24,7 @@ async function history() {
       return {
         type,
         log: await read("log", "--reverse", "--format=%an: %s%(trailers:key=Co-authored-by,separator=)", `${target}..`),
+        message: await read("log", "-1", "--format=%B"),
         files: await read("grep", "-e", "", "HEAD"),
       };
     });
@@ -43,30 +44,47 @@ test.each([
 ])("after %s only its own changes are picked, though it had merged main in", async (_, merge, log) => {
   const { copy, backport } = await history();
   await copy.git("merge", "main");
-  expect(await backport(merge)).toEqual({ type: "picked", log, files: FILES });
+  expect(await backport(merge)).toMatchObject({ type: "picked", log, files: FILES });
 });
 
 test("a rebase that dropped a commit takes nothing else from main in its place", async () => {
   const { copy, backport } = await history();
   await copy.commit("The same as on main", { "main.txt": "main only\n" });
-  expect(await backport(REBASE)).toEqual({ type: "picked", log: BOTH, files: FILES });
+  expect(await backport(REBASE)).toMatchObject({ type: "picked", log: BOTH, files: FILES });
 });
 
 test("commits that were pushed straight to the base are found too", async () => {
   const { copy, backport } = await history();
   await copy.git("rebase", "main");
-  expect(await backport(["merge --ff-only fix"])).toEqual({ type: "picked", log: BOTH, files: FILES });
+  expect(await backport(["merge --ff-only fix"])).toMatchObject({ type: "picked", log: BOTH, files: FILES });
 });
 
 test("a change made inside a merge commit is kept, in one commit that credits everyone", async () => {
   const { copy, backport } = await history();
-  await copy.git("merge", "--no-commit", "main");
-  await copy.commit("Merge main", { "a.txt": "resolved\n" });
-  expect(await backport(MERGE)).toEqual({
-    type: "picked",
-    log: "otto: The titleCo-authored-by: wanda <wanda@example.org>",
-    files: "HEAD:a.txt:resolved",
+  const trailers = "Signed-off-by: otto <otto@example.org>\nCo-authored-by: mira <mira@example.org>\nChange-Id: I12";
+  await new WorkingCopy(copy.dir, "otto").commit(`Third [skip ci]\n\n#12 tells why.\n\n${trailers}`, {
+    "a.txt": "3\n",
   });
+  await copy.git("merge", "--no-commit", "main");
+  await copy.commit("Merge main\n\nAnd adapt to it.", { "a.txt": "resolved\n" });
+  const { log, message, ...picked } = await backport(MERGE);
+  expect(picked).toEqual({ type: "picked", files: "HEAD:a.txt:resolved" });
+  expect(log).toMatch(/^otto: The titleCo-authored-by: mira.*wanda.*wes <wes@example.org>$/);
+  expect(message.split("\n\n")).toEqual([
+    ...["The title", "* First", "* Second", "* Third (skip ci)", "#12 tells why.", "* Merge main", "And adapt to it."],
+    `(cherry picked from commit ${await copy.head()})`,
+    `${trailers}\nCo-authored-by: wanda <wanda@example.org>\nCo-authored-by: wes <wes@example.org>`,
+  ]);
+});
+
+test("a CRLF file that predates eol=lf is picked as it is", async () => {
+  const { copy, start, backport } = await history();
+  await copy.commit("Add a script", { "run.bat": "one\r\n" });
+  await copy.commit("Mend the script", { "run.bat": "two\r\nend" });
+  await copy.branch("release", start);
+  const target = await copy.commit("Set attributes", { ".gitattributes": "* text eol=lf\n" });
+  const { log, files } = await backport(MERGE, target);
+  expect([log.split("\n").length, files]).toEqual([4, expect.stringContaining("run.bat:two\r\n")]);
 });
 
 test.each([

@@ -1,4 +1,4 @@
-import { mkdtemp, rm } from "node:fs/promises";
+import { mkdtemp, rm, writeFile } from "node:fs/promises";
 import { tmpdir } from "node:os";
 import { join } from "node:path";
 import { onTestFinished } from "vitest";
@@ -18,4 +18,17 @@ export async function localRepository(files) {
     shas.length > 0 && copy.git("push", dir, ...new Set(shas.map((sha) => `${sha}:refs/held/${sha}`)));
   const tags = async () => parseTags(await copy.git("ls-remote", "--tags", "."));
   return { copy, start, mirror: { dir, scratch: join(root, "scratch"), fetch, tags } };
+}
+
+/** Lets `--gpg-sign` work in a checkout without a key. */
+export async function signWithStandIn(copy) {
+  const program = join(copy.dir, ".git/sign");
+  const script = [
+    "#!/bin/sh",
+    "cat > /dev/null",
+    "printf '\\n[GNUPG:] SIG_CREATED \\n' >&2",
+    "printf '%s\\n' '-----BEGIN PGP SIGNATURE-----' '' 'c2lnbmVk' '-----END PGP SIGNATURE-----'",
+  ];
+  await writeFile(program, `${script.join("\n")}\n`, { mode: 0o755 });
+  await copy.git("config", "gpg.program", program);
 }

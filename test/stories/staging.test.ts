@@ -104,9 +104,7 @@ describeOnCluster("staging", () => {
       await stage.playground.hub.webhooksSettled();
     });
     await removed(pr);
-    await eventually("its Deployments are inactive", async () =>
-      (await repo.deploymentStates()).every((state) => state === "inactive"),
-    );
+    expect(await repo.deploymentStates()).toEqual([]);
   });
 
   story("a writer's push redeploys, a failed one says what still serves, and it can be paused", async () => {

@@ -7,6 +7,7 @@ import { cherryPickLanded, findLanded } from "../../git/cherry-pick.ts";
 import { pushWithLease } from "../../git/push.ts";
 import { withWorkspace } from "../../git/workspace.ts";
 import { assign, deleteUnusedBranch, openPull, pullsFrom } from "../../github/backports.ts";
+import { pullsOnto, requiresSignatures } from "../../github/branch-use.ts";
 import { isRefusal, reasonOf } from "../../github/errors.ts";
 import { changeLabels } from "../../github/labels.ts";
 import { branchTip } from "../../github/refs.ts";
@@ -34,6 +35,7 @@ import {
   withRequests,
 } from "../../policy/backports.ts";
 import type { Contribution } from "../../policy/contribution.ts";
+import { unsignable } from "../../policy/rebase.ts";
 import { type Problem, ProblemError } from "../../problem.ts";
 import { listed, quoted } from "../../text/words.ts";
 import { isInterruption, problemsFrom } from "../retry.ts";
@@ -145,11 +147,12 @@ async function pushBackport(step: Step, attempt: Backport, head: string, title: 
   if (!pull.mergeCommit) throw new Error("GitHub names no merge commit for the pull request");
   const landed = await findLanded(mirror, { ...pull, mergeCommit: pull.mergeCommit });
   const repository = `${api.at.owner}/${api.at.repo}`;
+  const mustSign = await requiresSignatures(api, target);
   const byHand = (cause: string) =>
     new ProblemError({
       cause,
       remedy: `Backport it by hand, and open a pull request against ${quoted(target)}:`,
-      detail: pickByHand(mirror.urlOf(repository), target, head, landed),
+      detail: pickByHand(mirror.urlOf(repository), target, head, landed, mustSign),
     });
 
   return withWorkspace(mirror, targetTip, botCommitter(step), async (workspace) => {
@@ -157,10 +160,18 @@ async function pushBackport(step: Step, attempt: Backport, head: string, title: 
     if (picked.type === "present") return "present";
     if (picked.type === "conflict")
       throw byHand(`It conflicts with ${quoted(target)} in ${listed(picked.files.map(quoted), "and", 30)}.`);
+    if (mustSign) throw byHand(unsignable(target));
     if (headTip && !attempt.pushed.includes(headTip)) {
       throw new ProblemError({
         cause: `The branch ${quoted(head)} already exists, with commits that Slipway didn't push.`,
         remedy: `Rename or delete it, then comment \`/cherry-pick ${target}\`.`,
+      });
+    }
+    const built = headTip ? (await pullsOnto(api, head)).map((number) => `#${number}`) : [];
+    if (built.length > 0) {
+      throw new ProblemError({
+        cause: `The branch ${quoted(head)} already exists, and is the base of ${listed(built)}.`,
+        remedy: `Rename it, or retarget what is built on it, then comment \`/cherry-pick ${target}\`.`,
       });
     }
 

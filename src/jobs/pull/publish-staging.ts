@@ -1,7 +1,9 @@
 // Shows the staging environment in its comment and as GitHub Deployments.
 import { ensureDeployment, ownDeployments, setDeploymentState } from "../../github/deployments.ts";
+import { readRoles } from "../../github/repository.ts";
 import { readMarker } from "../../messages/comment.ts";
 import { lostStagingComment, stagingComment } from "../../messages/staging.ts";
+import { atLeast, roleOf } from "../../policy/roles.ts";
 import { deploymentState, type StagingStatus } from "../../policy/staging.ts";
 import { sectionPath } from "../../web/paths.ts";
 import { publishComment } from "../thread/answers.ts";
@@ -55,9 +57,20 @@ async function admitLoss(step: Step, shown: string): Promise<void> {
   if (step.pull.state !== "open") await publishDeployments(step, { phase: "removed", id: "", sha: undefined });
 }
 
+/** A Deployment starts the `on: deployment` workflows of its own commit, with the repository's secrets. */
+async function isWritersWork({ api, pull }: Step): Promise<boolean> {
+  // A writer can open a pull request from anybody's fork, whose owner then chooses its commits.
+  const forkOwner = pull.headRepo?.fullName.split("/")[0];
+  if (!forkOwner) return false;
+  const people = pull.fromAnotherRepo ? [pull.author, forkOwner] : [pull.author];
+  const roles = await readRoles(api, people);
+  return people.every((login) => atLeast(roleOf(roles, login), "write"));
+}
+
 async function publishDeployments(step: Step, status: StagingStatus): Promise<void> {
   const { api, pull, record } = step;
-  if ("namespace" in status && !record.deployments.some(({ orderId }) => orderId === status.id)) {
+  const isShown = record.deployments.some(({ orderId }) => orderId === status.id);
+  if ("namespace" in status && !isShown && (await isWritersWork(step))) {
     record.deployments.push({ orderId: status.id, githubId: await ensureDeployment(api, pull.number, status) });
     await step.save();
   }

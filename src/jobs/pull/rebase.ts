@@ -1,8 +1,16 @@
 import { compare } from "../../git/compare.ts";
 import { pushWithLease } from "../../git/push.ts";
-import { rebaseOnto } from "../../git/rebase.ts";
+import { inspectRebase, rebaseOnto } from "../../git/rebase.ts";
 import { type Committer, withWorkspace } from "../../git/workspace.ts";
-import { byHand, pushObstacle } from "../../policy/rebase.ts";
+import { readBranchUse, requiresSignatures } from "../../github/branch-use.ts";
+import {
+  byHand,
+  isSignedByPerson,
+  pushObstacle,
+  rebaseLoss,
+  rewriteObstacle,
+  unsignable,
+} from "../../policy/rebase.ts";
 import { ProblemError } from "../../problem.ts";
 import { listed, quoted } from "../../text/words.ts";
 import type { Step } from "./step.ts";
@@ -19,9 +27,13 @@ export async function rebasePull(
   const { pull, mirror, lease, api } = step;
   if (!baseTip)
     throw new ProblemError({ cause: "The base branch doesn't exist.", remedy: "Choose another base branch." });
-  const detail = byHand(pull, mirror.urlOf(`${api.at.owner}/${api.at.repo}`), autosquash);
-  const refused = (cause: string) =>
-    new ProblemError({ cause, remedy: "Nothing was changed. To rebase by hand:", detail });
+  const mustSign = await requiresSignatures(api, pull.baseBranch);
+  const refused = (cause: string, advice = "To rebase by hand", sign = mustSign) =>
+    new ProblemError({
+      cause,
+      remedy: `Nothing was changed. ${advice}:`,
+      detail: byHand(pull, mirror.urlOf(`${api.at.owner}/${api.at.repo}`), { autosquash, sign }),
+    });
   const obstacle = pushObstacle(pull);
   if (obstacle) throw refused(obstacle);
 
@@ -30,18 +42,24 @@ export async function rebasePull(
   await mirror.fetch(baseTip);
   return withWorkspace(mirror, pull.head, botCommitter(step), async (workspace) => {
     const rebased = await rebaseOnto(workspace, baseTip, autosquash);
+    if ("sha" in rebased && rebased.sha === pull.head) return undefined;
+    const shared = rewriteObstacle(pull, await readBranchUse(api, pull));
+    if (shared) throw new ProblemError(shared);
     if ("conflicts" in rebased) {
       throw refused(
         `Rebasing onto ${quoted(pull.baseBranch)} conflicts in ${listed(rebased.conflicts.map(quoted), "and", 30)}.`,
       );
     }
-    if (rebased.sha === pull.head) return undefined;
+    const facts = await inspectRebase(mirror, workspace, { base: baseTip, head: pull.head, result: rebased.sha });
+    const loss = rebaseLoss(facts);
+    if (loss) throw refused(loss.cause, loss.advice, mustSign || facts.replaced.some(isSignedByPerson));
     if (rebased.sha === baseTip) {
       throw new ProblemError({
         cause: `${quoted(pull.baseBranch)} already has all of these changes.`,
         remedy: "Close the pull request.",
       });
     }
+    if (mustSign) throw refused(unsignable(pull.baseBranch), "To rebase and sign");
 
     lease.assertHeld();
     const target = { repository: pull.headRepo?.fullName ?? "", branch: pull.headBranch, expected: pull.head };

@@ -1,9 +1,10 @@
 import { type Patch, readCommit, withPatchCommit } from "../../git/patch.ts";
 import { deleteOwnRef, pushOwnRef, pushWithLease } from "../../git/push.ts";
 import type { Workspace } from "../../git/workspace.ts";
+import { requiresSignatures } from "../../github/branch-use.ts";
 import type { RunOutcome } from "../../k8s/runs/index.ts";
 import { codegenCheck } from "../../policy/checks.ts";
-import { pushObstacle } from "../../policy/rebase.ts";
+import { pushObstacle, unsignable } from "../../policy/rebase.ts";
 import {
   BY_HAND,
   commitMessage,
@@ -51,9 +52,12 @@ export async function regeneratePull(
 
   const generators = patches.map(({ generator }) => generator);
   const commit = { head: sha, patches, committer: botCommitter(step), message: commitMessage(sha, generators, asker) };
+  const mustSign = await requiresSignatures(step.api, pull.baseBranch);
   return withPatchCommit(mirror, commit, async (workspace) => {
-    const obstacle = pushObstacle(pull) ?? (await pushToBranch(step, workspace));
-    if (obstacle) throw new ProblemError(await offerCommit(step, workspace, obstacle));
+    const obstacle = mustSign
+      ? unsignable(pull.baseBranch)
+      : (pushObstacle(pull) ?? (await pushToBranch(step, workspace)));
+    if (obstacle) throw new ProblemError(await offerCommit(step, workspace, obstacle, mustSign));
     return "stale" as const;
   });
 }
@@ -122,7 +126,7 @@ async function pushToBranch({ pull, mirror, lease }: Step, workspace: Workspace)
 }
 
 /** Leaves the commit in the base repository, which the author can read whether or not they can reach Slipway. */
-async function offerCommit(step: Step, workspace: Workspace, obstacle: string): Promise<Problem> {
+async function offerCommit(step: Step, workspace: Workspace, obstacle: string, sign: boolean): Promise<Problem> {
   const { pull, mirror, record, lease } = step;
   // Stored first, so that no crash leaves a ref that nothing remembers.
   record.regenerate = { ref: "offered" };
@@ -135,7 +139,7 @@ async function offerCommit(step: Step, workspace: Workspace, obstacle: string): 
   return {
     cause: obstacle,
     remedy: `Run this in your checkout of ${quoted(pull.headBranch)}, look over the commit that it adds, and push:`,
-    detail: pullCommand(mirror.urlOf(baseName(step)), pull.number),
+    detail: pullCommand(mirror.urlOf(baseName(step)), pull.number, sign),
   };
 }
 

@@ -1,0 +1,25 @@
+// Git doesn't read NODE_EXTRA_CA_CERTS, and a file of authorities that it is given replaces its own.
+import { randomUUID } from "node:crypto";
+import { existsSync } from "node:fs";
+import { mkdir, readFile, rename, writeFile } from "node:fs/promises";
+import { join } from "node:path";
+import { rootCertificates } from "node:tls";
+
+/** Gives the path of a file with all that Node trusts, or undefined when that is nothing special. */
+export function caBundle(dataDir: string, extraFile: string | undefined): () => Promise<string | undefined> {
+  const bundle = join(dataDir, "git-ca.pem");
+  let written = false;
+  return async () => {
+    if (written && existsSync(bundle)) return bundle;
+    // Node, too, carries on without a file that it can't read.
+    const extra = extraFile && (await readFile(extraFile, "utf8").catch(() => undefined));
+    if (!extra) return undefined;
+    await mkdir(dataDir, { recursive: true, mode: 0o700 });
+    // Renamed into place, since other workers may be reading it.
+    const draft = `${bundle}.${randomUUID()}`;
+    await writeFile(draft, [...rootCertificates, extra].join("\n"));
+    await rename(draft, bundle);
+    written = true;
+    return bundle;
+  };
+}
