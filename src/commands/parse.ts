@@ -1,4 +1,5 @@
 import MarkdownIt, { type Token } from "markdown-it";
+import { mailHeaders } from "./mail.ts";
 
 export interface Call {
   /** Lower-cased, without the slash. */
@@ -8,48 +9,102 @@ export interface Call {
 
 const markdown = new MarkdownIt({ html: true });
 
-const CANDIDATE = /^([^\S\n]*)\/([a-z][a-z0-9-]{0,49})[.,:!]?(?:\s(.*))?$/is;
+/** What puts no words before a command: spaces, invisible characters, pictures, comments and layout. */
+const WORDLESS =
+  /[\s\p{Cf}]+|&nbsp;|<!--.*?-->|<(?:img|hr|p|div|span|center|details|summary)(?:[\s/][^<>]*)?>|!\[[^[\]]*\]\([^()]*\)/isuy;
+const COMMAND = /^\/([a-z][a-z0-9-]{0,49})[.,:!]?\p{Cf}*(?:\s(.*))?$/isu;
+/** Tags after which a reader sees a new line. Code spans and escapes match first, to be passed over. */
+const LINE_BREAK = /`[^`]*`|\\.|(<br\s*\/?>|<\/(?:p|div|center|details|summary)>)/gi;
 // Private-use characters: Markdown gives them no meaning, and they are removed from the text first.
 const OPEN = "\uf8f0";
 const CLOSE = "\uf8f1";
-const TAGGED = new RegExp(`${OPEN}(\\d+)${CLOSE}`, "g");
-const HTML_PIECE = /<!--|-->|<(\/?)(?:pre|code|blockquote|tt|samp|kbd|script|style|textarea)(?=[\s>]|$)/gi;
+const TAGGED = new RegExp(`${OPEN}(\\d*)${CLOSE}`, "g");
+/** A tag without a number marks the header of a quoted mail. */
+const MAIL = `${OPEN}${CLOSE}`;
+const HTML_PIECE = new RegExp(`<!---?>|<!--|-->|<[?!]|</?[a-z][a-z0-9-]*|=\\s*["']|["'>]|${OPEN}\\d*${CLOSE}`, "gi");
+const VERBATIM = /^<(\/?)(?:pre|code|blockquote|tt|samp|kbd|script|style|textarea|del|strike)$/i;
 
 /**
  * The commands that start a line of ordinary text. Each line that looks like one is tagged, the whole is parsed
- * as GitHub would, and the tags that come out as prose count: not those in code, a quote or an HTML comment.
+ * as GitHub would, and the tags that come out as prose count: not those in code, a quote, an HTML comment or
+ * an attribute, nor those below the header of a quoted mail.
  */
 export function parseCalls(body: string): Call[] {
   const candidates: Call[] = [];
-  const lines = body.replace(/[\uf8f0\uf8f1]|&#(x0*f8f[01]|0*6372[89]);/gi, "\u200b").split(/\r\n?|\n/);
-  const tagged = lines.map((line) => {
-    const [, indent, name, args = ""] = CANDIDATE.exec(line) ?? [];
-    if (!name) return line;
+  const tag = (text: string): string => {
+    const start = firstWord(text);
+    const [, name, args = ""] = COMMAND.exec(text.slice(start)) ?? [];
+    // That is how Slipway's own messages disarm somebody else's text. A hold can do no harm.
+    if (!name || (text.trimStart().startsWith("\u200b/") && !/^hold(?!.*cancel)/i.test(`${name} ${args}`))) return text;
     candidates.push({ name: name.toLowerCase(), args: withoutHtmlComments(args).trim() });
-    return `${indent}${OPEN}${candidates.length - 1}${CLOSE}${line.trimStart()}`;
-  });
+    return `${text.slice(0, start)}${OPEN}${candidates.length - 1}${CLOSE}${text.slice(start)}`;
+  };
+  const lines = body.replace(/[\uf8f0\uf8f1]|&#(x0*f8f[01]|0*6372[89]);/gi, "\ufffd").split(/\r\n?|\n/);
+  const tagged = lines.map((line) => shownLines(line).map(tag).join(""));
   if (candidates.length === 0) return [];
 
-  return [...prose(markdown.parse(tagged.join("\n"), {}))]
-    .flatMap((text) => [...text.matchAll(TAGGED)])
-    .flatMap(([, index]) => candidates[Number(index)] ?? []);
+  const headers = mailHeaders(lines);
+  const marked = tagged.map((line, index) => (headers.has(index) && !line.includes(OPEN) ? line + MAIL : line));
+  const calls: Call[] = [];
+  for (const { text, isQuoted } of prose(markdown.parse(marked.join("\n"), {}))) {
+    for (const [found, index] of text.matchAll(TAGGED)) {
+      if (found === MAIL) return calls;
+      const call = candidates[Number(index)];
+      if (call && !isQuoted) calls.push(call);
+    }
+  }
+  return calls;
+}
+
+function firstWord(text: string): number {
+  let start = 0;
+  for (WORDLESS.lastIndex = 0; WORDLESS.test(text); ) start = WORDLESS.lastIndex;
+  return start;
+}
+
+/** Cuts a line round each tag that breaks it. The pieces add up to the line. */
+function shownLines(line: string): string[] {
+  const pieces: string[] = [];
+  let start = 0;
+  for (const { 1: lineBreak, index } of line.matchAll(LINE_BREAK)) {
+    if (!lineBreak) continue;
+    pieces.push(line.slice(start, index), lineBreak);
+    start = index + lineBreak.length;
+  }
+  return [...pieces, line.slice(start)];
 }
 
 const withoutHtmlComments = (text: string): string => text.replace(/<!--.*?(-->|$)/gs, " ");
 
-function* prose(blocks: Token[]): Generator<string> {
+/** In text, a comment, a tag, or an attribute's value within these quotation marks. */
+type Place = "text" | "comment" | "tag" | '"' | "'";
+
+function placeAfter(place: Place, piece: string): Place {
+  if (place === "comment") return piece.endsWith("-->") ? "text" : place;
+  if (place === "text") return piece === "<!--" ? "comment" : /^<.*[^>]$/.test(piece) ? "tag" : place;
+  if (place !== "tag") return piece.endsWith(place) ? "tag" : place;
+  if (piece.startsWith("=")) return piece.endsWith('"') ? '"' : "'";
+  return piece.endsWith(">") ? "text" : place;
+}
+
+function* prose(blocks: Token[]): Generator<{ text: string; isQuoted: boolean }> {
   let quotes = 0;
   // HTML can stay open across blank lines, where Markdown's own blocks end.
   let verbatimTags = 0;
-  let inHtmlComment = false;
+  let place: Place = "text";
   for (const token of blocks.flatMap((block) => block.children ?? block)) {
     if (token.type === "blockquote_open") quotes++;
     else if (token.type === "blockquote_close") quotes--;
     else if (token.type === "html_block" || token.type === "html_inline") {
-      for (const [piece, closing] of token.content.matchAll(HTML_PIECE)) {
-        if (piece === "<!--" || piece === "-->") inHtmlComment = piece === "<!--";
-        else if (!inHtmlComment) verbatimTags = Math.max(0, verbatimTags + (closing ? -1 : 1));
+      for (const [piece] of token.content.matchAll(HTML_PIECE)) {
+        const verbatim = place === "text" && VERBATIM.exec(piece);
+        if (verbatim) verbatimTags = Math.max(0, verbatimTags + (verbatim[1] ? -1 : 1));
+        if (place === "text" && verbatimTags === 0) yield { text: piece, isQuoted: quotes > 0 };
+        place = placeAfter(place, piece);
       }
-    } else if (token.type === "text" && quotes === 0 && verbatimTags === 0 && !inHtmlComment) yield token.content;
+      // The next block's own tag closes one that was left open.
+      if (place === "tag") place = "text";
+    } else if (token.type === "text" && verbatimTags === 0 && place === "text")
+      yield { text: token.content, isQuoted: quotes > 0 };
   }
 }

@@ -79,8 +79,9 @@ const prefixCommands = (config: Config | undefined): AnyCommand[] =>
 
 /** Finds the command that a call means. An alias may be two words long, as `/hold cancel` is. */
 export function resolveCall({ name, args }: Call, config?: Config): Resolved | undefined {
-  // Only as the whole line: `/hold cancel button is broken` gives a reason, and must not lift every hold.
-  const twoWords = SPELLINGS.get(`${name} ${args.toLowerCase()}`);
+  // What follows the second word is a remark.
+  const [, second = ""] = /^([a-z]+)[.,:;!]?(?:\s|$)/i.exec(args) ?? [];
+  const twoWords = SPELLINGS.get(`${name} ${second.toLowerCase()}`);
   if (twoWords) return twoWords;
   const spelling = SPELLINGS.get(name) ?? spellingsOf(prefixCommands(config)).get(name);
   return spelling && { ...spelling, args: `${spelling.args} ${args}`.trim() };

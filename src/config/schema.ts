@@ -48,7 +48,9 @@ export const configSchema = section({
       .describe(
         "From a group's name to its labels with their descriptions, or a list of them. A pull request needs one label of each group",
       ),
-    block: listOf(text).default(["do-not-merge/*"]).describe("Patterns for labels that block the merge"),
+    block: listOf(text)
+      .default(["do-not-merge", "do-not-merge/*"])
+      .describe("Patterns for labels that block the merge"),
     paths: z
       .record(labelName, listOf(text))
       .default({})

@@ -101,7 +101,9 @@ export const READERS = {
     const body = lines.join("\n");
     const { calls } = messageFrom({ kind: "comment", id: 1, at: 1, author: "wes", nodeId: "", byBot: false, body });
     assert.ok(calls.length <= 2 * (MOST_CALLS + 1));
-    for (const { name } of calls) assert.match(body, new RegExp(`^\\s*/${name}`, "im"));
+    // A command starts a line, or follows a tag or a picture.
+    const start = String.raw`(^|>|\]\([^()]*\))([\s\p{Cf}]|&nbsp;)*`;
+    for (const { name } of calls) assert.match(body, new RegExp(`${start}/${name}`, "imu"));
   }),
 
   config: property(60, yamlLike(CONFIG), async (bytes) => {

@@ -82,7 +82,7 @@ describe.concurrent("chat commands", () => {
     await stage.say(pr, "otto", "/hold");
     await stage.say(pr, "otto", "/unhold");
     await pr.unlabel("ada", "do-not-merge/hold");
-    await stage.say(pr, "wanda", "/hold cancel button is broken");
+    await stage.say(pr, "wanda", "/hold the cancel button is broken");
 
     expect(await pr.labels()).toEqual(expect.arrayContaining(["lgtm", "do-not-merge/hold"]));
     const status = await stage.text(pr, "status");
@@ -90,7 +90,7 @@ describe.concurrent("chat commands", () => {
     expect(status).toContain("wanda put it on hold");
     expect(status).not.toContain("otto");
 
-    await pr.comment("mira", "/hold cancel");
+    await pr.comment("mira", "/hold cancel the release is out");
     await stage.merged(pr);
     await stage.settled(pr);
     expect(await pr.labels()).toEqual(["lgtm"]);
