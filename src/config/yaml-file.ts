@@ -1,7 +1,8 @@
-import { isMap, isNode, isScalar, isSeq, LineCounter, type Pair, parseDocument, type YAMLMap } from "yaml";
-import { messageOf, ProblemError } from "../problem.ts";
+import { isMap, isNode, isScalar, isSeq, LineCounter, type Node, type Pair, parseDocument, type YAMLMap } from "yaml";
+import { messageOf, type Problem, ProblemError } from "../problem.ts";
 import { decodeHandwritten } from "../text/decode.ts";
 import { clip, quoted } from "../text/words.ts";
+import { indentFlows } from "./yaml-flow.ts";
 import { expandTree, TOO_DEEP } from "./yaml-tree.ts";
 
 const MAX_BYTES = 256 * 1024;
@@ -9,12 +10,31 @@ const MAX_BYTES = 256 * 1024;
 export interface YamlFile {
   name: string;
   value: unknown;
+  /** What was passed over, in the `prow` dialect. */
+  warnings: Problem[];
   /** The line of the deepest key on the path that this file has, and how deep that is. */
   locate(path: readonly PropertyKey[]): { line: number; depth: number };
 }
 
+/** In `prow`, every value is text, and what sigs.k8s.io/yaml lets pass is let pass. */
+type Dialect = "strict" | "prow";
+
+function parse(source: string, dialect: Dialect) {
+  const lines = new LineCounter();
+  const document = parseDocument(source, {
+    lineCounter: lines,
+    merge: true,
+    prettyErrors: false,
+    schema: dialect === "prow" ? "failsafe" : "core",
+    uniqueKeys: false,
+    logLevel: "error",
+  });
+  const errors = document.errors.filter(({ code }) => dialect === "strict" || code !== "MULTIPLE_DOCS");
+  return { document, lines, errors };
+}
+
 /** Reads YAML that people type, or throws a ProblemError that names the line. */
-export function readYamlFile(name: string, bytes: Buffer, schema: "core" | "failsafe" = "core"): YamlFile {
+export function readYamlFile(name: string, bytes: Buffer, dialect: Dialect = "strict"): YamlFile {
   const refuse = (cause: string, remedy: string) => new ProblemError({ cause: `${quoted(name)} ${cause}`, remedy });
   if (bytes.length > MAX_BYTES) throw refuse(`is larger than ${MAX_BYTES / 1024} KB.`, "Make it smaller.");
   let source: string;
@@ -26,28 +46,41 @@ export function readYamlFile(name: string, bytes: Buffer, schema: "core" | "fail
 
   if (/^\s*```/.test(source)) throw refuse("line 1: The file starts with a Markdown code fence.", "Remove the fence.");
 
-  const lines = new LineCounter();
-  const document = parseDocument(source, {
-    lineCounter: lines,
-    merge: true,
-    prettyErrors: false,
-    schema,
-    uniqueKeys: false,
-    logLevel: "error",
+  let { document, lines, errors } = parse(source, dialect);
+  if (dialect === "prow" && errors.length > 0) {
+    const indented = parse(indentFlows(source), dialect);
+    if (indented.errors.length === 0) ({ document, lines, errors } = indented);
+  }
+  const problemAt = (offset: number, cause: string, remedy: string): Problem => ({
+    cause: `${quoted(name)} line ${lines.linePos(offset).line}: ${cause}`,
+    remedy,
   });
-  const refuseAt = (offset: number, cause: string, remedy: string) =>
-    refuse(`line ${lines.linePos(offset).line}: ${cause}`, remedy);
-  const overflow = document.errors.find(({ code }) => code === "RESOURCE_EXHAUSTION");
+  const refuseAt = (...problem: Parameters<typeof problemAt>) => new ProblemError(problemAt(...problem));
+  const overflow = errors.find(({ code }) => code === "RESOURCE_EXHAUSTION");
   if (overflow) throw refuseAt(overflow.pos[0], ...TOO_DEEP);
-  const [error] = document.errors;
+  const [error] = errors;
   if (error) {
     const reason = error.code === "MULTIPLE_DOCS" ? "The file must hold one document, not several" : error.message;
     throw refuseAt(error.pos[0], `${clip(reason, 300)}.`, "Correct the YAML there.");
   }
-  expandTree(document.contents, (node, cause, remedy) => refuseAt(node.range?.[0] ?? 0, cause, remedy));
+  const offsetOf = (node: Node) => node.range?.[0] ?? 0;
+  const repeated = expandTree(document.contents, (node, cause, remedy) => refuseAt(offsetOf(node), cause, remedy));
+  if (dialect === "strict" && repeated[0])
+    throw refuseAt(offsetOf(repeated[0]), "Map keys must be unique.", "Correct the YAML there.");
+  const warnings = [
+    ...repeated.map((key) =>
+      problemAt(
+        offsetOf(key),
+        `${quoted(key.source ?? "")} is there twice, and only the last counts.`,
+        "Join the two.",
+      ),
+    ),
+    // The only error that `parse` lets pass.
+    ...document.errors.map(({ pos }) => problemAt(pos[0], "Only the first document is read.", "Remove the `---`.")),
+  ];
   try {
     const value: unknown = document.toJS();
-    return { name, value, locate: (path) => locate(document.contents, lines, path) };
+    return { name, value, warnings, locate: (path) => locate(document.contents, lines, path) };
   } catch (failure) {
     throw refuse(`can't be read: ${messageOf(failure).split("\n")[0]}.`, "Check its anchors and aliases.");
   }

@@ -1,5 +1,5 @@
 // The YAML library's own handling of aliases and repeated keys takes time that grows with the square of a file.
-import { isAlias, isCollection, isMap, isNode, isPair, isScalar, type Node } from "yaml";
+import { isAlias, isCollection, isMap, isNode, isPair, isScalar, type Node, type Scalar } from "yaml";
 import { quoted } from "../text/words.ts";
 
 const MAX_DEPTH = 64;
@@ -16,8 +16,9 @@ interface Measured {
   height: number;
 }
 
-/** Replaces each alias with its anchor, and refuses a tree that is too deep, too large or has a key twice. */
-export function expandTree(root: unknown, refuse: (node: Node, cause: string, remedy: string) => Error): void {
+/** Replaces each alias with its anchor, and refuses a tree that is too deep or too large. Gives the repeated keys. */
+export function expandTree(root: unknown, refuse: (node: Node, cause: string, remedy: string) => Error): Scalar[] {
+  const repeated: Scalar[] = [];
   // An anchor has no measure until its end is reached.
   const anchors = new Map<string, { measured?: Measured }>();
   let aliases = 0;
@@ -61,7 +62,7 @@ export function expandTree(root: unknown, refuse: (node: Node, cause: string, re
     const seen = new Set<unknown>();
     for (const { key } of isMap(node) ? node.items : []) {
       if (!isScalar(key)) continue;
-      if (seen.has(key.value)) throw refuse(key, "Map keys must be unique.", "Correct the YAML there.");
+      if (seen.has(key.value)) repeated.push(key);
       seen.add(key.value);
     }
     anchor.measured = measured;
@@ -69,4 +70,5 @@ export function expandTree(root: unknown, refuse: (node: Node, cause: string, re
   }
 
   expand(root, 0);
+  return repeated;
 }

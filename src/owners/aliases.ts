@@ -18,13 +18,13 @@ export type Aliases = Map<string, Entry[]>;
 
 /** Reads the whole file or none of it: a part of the aliases would change who may approve. */
 export function parseAliases(name: string, bytes: Buffer): { aliases: Aliases; warnings: Problem[] } {
-  const file = readYamlFile(name, bytes, "failsafe");
+  const file = readYamlFile(name, bytes, "prow");
   const fields = fieldsAt(file, [], file.value);
   const section = fields.get("aliases");
   const aliases: Aliases = new Map();
   if (!section) {
     const warning = problemAt(name, 1, "There is no `aliases` key.", "Put the groups under `aliases:`.");
-    return { aliases, warnings: fields.size > 0 ? [warning] : [] };
+    return { aliases, warnings: [...file.warnings, ...(fields.size > 0 ? [warning] : [])] };
   }
 
   for (const [alias, value] of Object.entries(mappingAt(file, section.path, section.value))) {
@@ -48,5 +48,5 @@ export function parseAliases(name: string, bytes: Buffer): { aliases: Aliases; w
         ),
       ),
   );
-  return { aliases, warnings: [...oddLogins(name, [...aliases.values()].flat()), ...nested] };
+  return { aliases, warnings: [...file.warnings, ...oddLogins(name, [...aliases.values()].flat()), ...nested] };
 }

@@ -2,4 +2,4 @@ export { indexCodeowners } from "./codeowners.ts";
 export { isOwnershipFile } from "./locations.ts";
 export { indexOwners } from "./resolve.ts";
 export type * from "./types.ts";
-export { validateOwnersFile } from "./validate.ts";
+export { newProblems, validateOwnersFile } from "./validate.ts";

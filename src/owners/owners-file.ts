@@ -7,6 +7,7 @@ import { asLogins, type Entry, fieldsAt, isNothing, listAt, mappingAt, oddLogins
 
 const LISTS = ["approvers", "reviewers", "required_reviewers", "labels"] as const;
 const OPTIONS = ["no_parent_owners", "auto_approve_unowned_subfolders"] as const;
+const TEAM = /^[\w-]+\/[\w.-]+$/;
 const LONGEST_PATTERN = 4096;
 const MAX_FILTER_CHARS = 100_000;
 
@@ -28,7 +29,11 @@ export interface OwnersFile {
 
 type Fields = ReturnType<typeof fieldsAt>;
 
-export const peopleIn = (rule: Rule): Entry[] => [...rule.approvers, ...rule.reviewers, ...rule.required_reviewers];
+export const peopleIn = (rule: Rule): Entry[] => [
+  ...rule.approvers,
+  ...rule.reviewers,
+  ...rule.required_reviewers.filter(({ name }) => !TEAM.test(name)),
+];
 
 function readRule(file: YamlFile, fields: Fields): Rule {
   const list = (key: ListName) => {
@@ -81,7 +86,7 @@ function compile(pattern: string): RE2JS | string {
 }
 
 export function parseOwnersFile(name: string, bytes: Buffer): OwnersFile {
-  const file = readYamlFile(name, bytes, "failsafe");
+  const file = readYamlFile(name, bytes, "prow");
   const top = fieldsAt(file, [], file.value);
   const section = (key: string) => top.get(key) ?? { path: [key], value: undefined };
   const options = fieldsAt(file, section("options").path, section("options").value);
@@ -121,6 +126,11 @@ export function parseOwnersFile(name: string, bytes: Buffer): OwnersFile {
     noParentOwners,
     autoApproveSubfolders: readSwitch(file, options, "auto_approve_unowned_subfolders"),
     lostApprovers: lost !== undefined,
-    warnings: [...warnings, ...ignored.map(({ problem }) => problem), ...oddLogins(name, rules.flatMap(peopleIn))],
+    warnings: [
+      ...file.warnings,
+      ...warnings,
+      ...ignored.map(({ problem }) => problem),
+      ...oddLogins(name, rules.flatMap(peopleIn)),
+    ],
   };
 }

@@ -46,12 +46,19 @@ export function mappingAt(file: YamlFile, path: KeyPath, value: unknown): Record
   );
 }
 
-/** Finds keys whatever their case, as Prow does. */
+const SAYS_WHO_APPROVES = /^(approvers|filters|aliases|options|no_parent_owners|auto_approve_unowned_subfolders)$/i;
+
+/** Finds keys whatever their case, as Prow does. Of two spellings, it takes the one that sorts last. */
 export function fieldsAt(file: YamlFile, path: KeyPath, value: unknown) {
   const fields = new Map<string, { path: KeyPath; value: unknown }>();
   for (const [key, each] of Object.entries(mappingAt(file, path, value))) {
-    if (fields.has(key.toLowerCase()))
-      throw new ProblemError(problemIn(file, [...path, key], `${quoted(key)} is there twice.`, "Join the two."));
+    const other = fields.get(key.toLowerCase());
+    if (other) {
+      const twice = problemIn(file, [...path, key], `${quoted(key)} is there twice.`, "Join the two.");
+      if (SAYS_WHO_APPROVES.test(key)) throw new ProblemError(twice);
+      file.warnings.push(twice);
+      if (key < String(other.path.at(-1))) continue;
+    }
     fields.set(key.toLowerCase(), { path: [...path, key], value: each });
   }
   return fields;

@@ -28,3 +28,15 @@ export function validateOwnersFile(path: string, bytes: Buffer): Validation {
   if (!parsed) return { problems: [problem], logins: [] };
   return { problems: parsed.problems, logins: parsed.people.map(({ name, line }) => ({ login: name, line })) };
 }
+
+/** The problems that an edit brings. One that only moved to another line isn't new, but a second of its kind is. */
+export function newProblems(before: Problem[], after: Problem[]): Problem[] {
+  const kindOf = ({ cause }: Problem) => cause.replace(/ line \d+:/, "");
+  const known = new Map<string, number>();
+  for (const kind of before.map(kindOf)) known.set(kind, (known.get(kind) ?? 0) + 1);
+  return after.filter((problem) => {
+    const left = known.get(kindOf(problem)) ?? 0;
+    known.set(kindOf(problem), left - 1);
+    return left <= 0;
+  });
+}

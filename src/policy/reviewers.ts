@@ -109,7 +109,7 @@ export function chooseReviewers(
 ): string[] {
   const distinct = [...new Set(owners)];
   const taken = lowerCased([pull.author, ...pull.requestedReviewers]);
-  const isFree = (login: string) => !taken.includes(login) && canBeAsked(login);
+  const isFree = (login: string) => !taken.includes(login) && !login.includes("/") && canBeAsked(login);
   // One from each part of the change before a second from any.
   const inTurns = (listOf: (each: FileOwners) => string[]) =>
     distinct
@@ -124,4 +124,10 @@ export function chooseReviewers(
   ]);
   const required = distinct.flatMap((each) => each.requiredReviewers).filter(isFree);
   return [...new Set([...[...ranked].slice(0, count), ...required])];
+}
+
+/** The `org/team`s among the required reviewers. GitHub can ask only those of the repository's own organisation. */
+export function requiredTeams(owners: Iterable<FileOwners>, org: string): string[] {
+  const required = new Set([...new Set(owners)].flatMap((each) => each.requiredReviewers));
+  return [...required].filter((name) => name.startsWith(`${org.toLowerCase()}/`));
 }

@@ -7,7 +7,13 @@ import { readBlob } from "../../git/contents.ts";
 import { editsAt } from "../../git/edits.ts";
 import type { Mirror } from "../../git/mirror.ts";
 import { parseAliases } from "../../owners/aliases.ts";
-import { isOwnershipFile, type OwnersMode, type Validation, validateOwnersFile } from "../../owners/index.ts";
+import {
+  isOwnershipFile,
+  newProblems,
+  type OwnersMode,
+  type Validation,
+  validateOwnersFile,
+} from "../../owners/index.ts";
 import { ALIASES_PATH } from "../../owners/locations.ts";
 import { attempt } from "../../owners/reading.ts";
 import type { Problem } from "../../problem.ts";
@@ -63,14 +69,18 @@ export async function invalidEdits(
   for (const path of [...change.ruleFiles].filter((each) => isOwnershipFile(each, mode))) {
     const { problems, logins } = await validationAt(mirror, pull.head, path);
     let strangers = logins.filter(({ login }) => change.isStranger(login));
+    if (problems.length === 0 && strangers.length === 0) continue;
+    // An old mistake, or somebody who was listed before and has left, is not this pull request's fault.
+    const before = await validationAt(mirror, change.baseTip, path);
     if (strangers.length > 0) {
-      // Somebody who was listed before and has left is not this pull request's fault.
-      const before = await validationAt(mirror, change.baseTip, path);
       const aliases = await Promise.all([change.baseTip, pull.head].map((sha) => aliasNames(mirror, sha)));
       const excused = new Set([...before.logins.map(({ login }) => login), ...aliases.flat()]);
       strangers = strangers.filter(({ login }) => !excused.has(login));
     }
-    const all = [...problems, ...strangers.map((stranger) => strangerProblem(path, stranger, mode))];
+    const all = [
+      ...newProblems(before.problems, problems),
+      ...strangers.map((stranger) => strangerProblem(path, stranger, mode)),
+    ];
     if (all.length > 0) invalid.set(path, all);
   }
   return invalid;

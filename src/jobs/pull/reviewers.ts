@@ -1,9 +1,11 @@
 import { parseCalls } from "../../commands/parse.ts";
 import type { Config } from "../../config/schema.ts";
 import { isRefusal, reasonOf } from "../../github/errors.ts";
+import { changeReviewRequests } from "../../github/issues.ts";
 import { requestReviews } from "../../github/people.ts";
-import { chooseReviewers } from "../../policy/reviewers.ts";
+import { chooseReviewers, requiredTeams } from "../../policy/reviewers.ts";
 import { ProblemError } from "../../problem.ts";
+import { listed, quoted } from "../../text/words.ts";
 import type { Ownership } from "./ownership.ts";
 import type { Step } from "./step.ts";
 
@@ -39,13 +41,21 @@ async function request({ api, pull, log }: Step, ownership: Ownership | undefine
   const chosen = ownership ? chooseReviewers(ownership.owners.values(), pull, count, ownership.isCollaborator) : [];
   const reviewers = chosen.slice(0, Math.max(0, MOST_REQUESTS - pull.requestedReviewers.length));
   const remedy = "Name somebody with `/cc`.";
-  if (reviewers.length === 0)
+  const teams = requiredTeams(ownership?.owners.values() ?? [], pull.baseRepo.owner);
+  if (reviewers.length === 0 && teams.length === 0)
     throw new ProblemError({ cause: "No other owner of the changed files can be asked.", remedy });
+  let refused: string[] = [];
   try {
-    await requestReviews(api, pull.number, reviewers);
+    if (reviewers.length > 0) await requestReviews(api, pull.number, reviewers);
+    // Apart, so that a team without access doesn't keep the people from being asked.
+    if (teams.length > 0) refused = await changeReviewRequests(api, pull.number, teams, false);
   } catch (error) {
     if (!isRefusal(error)) throw error;
     throw new ProblemError({ cause: `GitHub refused to request the reviews: ${reasonOf(error)}.`, remedy });
   }
-  log.info({ reviewers }, "Requested reviews");
+  if (reviewers.length === 0 && refused.length === teams.length) {
+    const cause = `GitHub refused to request a review from ${listed(refused.map(quoted))}.`;
+    throw new ProblemError({ cause, remedy: "Check the team's name, and give it access to the repository." });
+  }
+  log.info({ reviewers, teams, refused }, "Requested reviews");
 }
