@@ -15,6 +15,10 @@ export class AnswerCache {
     return found && { etag: found.etag, open: () => unpack(found.packed) };
   }
 
+  forget(key: string): void {
+    this.#answers.delete(key);
+  }
+
   keep(key: string, answer: RawAnswer): void {
     const { etag } = answer.headers;
     if (!etag) return;

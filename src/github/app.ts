@@ -6,6 +6,7 @@ import { upTo } from "../collections.ts";
 import type { Settings } from "../config/settings.ts";
 import { type GitHubHeaders, gitHubAnswered } from "../metrics/events.ts";
 import { AnswerCache } from "./answer-cache.ts";
+import { pinApiVersion } from "./api-version.ts";
 import { isGitHubError, rateLimitDelay } from "./errors.ts";
 import { parsed, readWhole, UNPARSED } from "./raw-answer.ts";
 import { PATIENCE_MS, type Throttle, Throttled, Turnstile, type Urgency } from "./throttle.ts";
@@ -14,7 +15,8 @@ export interface AppIdentity {
   id: number;
   /** Of its bot user, such as `slipway[bot]`. */
   login: string;
-  owner: string;
+  /** Undefined when an enterprise owns it. */
+  owner: string | undefined;
 }
 
 export interface WriteGuard {
@@ -25,6 +27,10 @@ export interface WriteGuard {
 const REQUEST_TIMEOUT_MS = 30_000;
 /** Tokens last an hour, and one must outlast a long fetch. */
 const TOKEN_LIFE_MS = 45 * 60_000;
+/** A new token can be refused for some seconds, and so would the next one. */
+const TOKEN_LAG_MS = 10_000;
+/** Before each further asking for something that was there and now isn't. */
+const MISSING_PAUSES_MS = [50, 150, 400, 900];
 /** GitHub allows an installation 100 at once, across all workers. */
 const AT_ONCE = 32;
 /** The share of the quota that background work leaves for people. */
@@ -40,14 +46,15 @@ export class GitHubApp {
   /** By installation, the time at which a quota that has run low is refilled. */
   readonly #refills = new LRUCache<number, number>(upTo(10_000));
   readonly #responses = new AnswerCache();
-  readonly #tokens = new LRUCache<number, string>({
+  readonly #tokens = new LRUCache<number, { token: string; mintedAtMs: number }>({
     ...upTo(10_000),
     ttl: TOKEN_LIFE_MS,
     ignoreFetchAbort: true,
     // Not through `auth({ type: "installation" })`, which ignores the base URL and would send the App's JWT to github.com.
     fetchMethod: async (installation_id) => {
       const { apps } = (await this.#probot.auth()).rest;
-      return (await counted(apps.createInstallationAccessToken({ installation_id, request: timeLimit() }))).data.token;
+      const { data } = await counted(apps.createInstallationAccessToken({ installation_id, request: timeLimit() }));
+      return { token: data.token, mintedAtMs: Date.now() };
     },
   });
   #identity: AppIdentity | undefined;
@@ -62,7 +69,11 @@ export class GitHubApp {
     if (this.#identity) return this.#identity;
     const { data } = await counted((await this.#probot.auth()).rest.apps.getAuthenticated({ request: timeLimit() }));
     if (!data) throw new Error("GitHub didn't say which App this is");
-    this.#identity = { id: data.id, login: `${data.slug}[bot]`, owner: "login" in data.owner ? data.owner.login : "" };
+    this.#identity = {
+      id: data.id,
+      login: `${data.slug}[bot]`,
+      owner: "login" in data.owner ? data.owner.login : undefined,
+    };
     return this.#identity;
   }
 
@@ -71,8 +82,8 @@ export class GitHubApp {
     return this.#probot.auth();
   }
 
-  token(installationId: number): Promise<string> {
-    return this.#tokens.forceFetch(installationId);
+  async token(installationId: number): Promise<string> {
+    return (await this.#tokens.forceFetch(installationId)).token;
   }
 
   /** The milliseconds for which what is left of the quota is kept from background work. */
@@ -82,10 +93,11 @@ export class GitHubApp {
 
   /** Reads are conditional, so unchanged answers cost no quota. Writes are paced, and need the guard's leave. */
   client(installationId: number, guard?: WriteGuard, urgency: Urgency = "ordinary"): Octokit {
-    const octokit = new Octokit({ baseUrl: this.#apiUrl, userAgent: "slipway", log: SILENT });
+    const octokit = pinApiVersion(new Octokit({ baseUrl: this.#apiUrl, userAgent: "slipway", log: SILENT }));
+    const keyOf = (options: Parameters<Octokit["request"]["endpoint"]["parse"]>[0]) =>
+      options.method === "GET" ? `${installationId} ${octokit.request.endpoint.parse(options).url}` : undefined;
     octokit.hook.wrap("request", async (send, options) => {
-      const url =
-        options.method === "GET" ? `${installationId} ${octokit.request.endpoint.parse(options).url}` : undefined;
+      const url = keyOf(options);
       const isWrite = !url && !/^\s*query\b/.test(String(options.query));
       if (isWrite && !guard) throw new Error(`${options.method} ${options.url} needs a lease`);
       const limited = await this.#throttle?.limitedFor(installationId);
@@ -112,12 +124,41 @@ export class GitHubApp {
           const answer = parsed(known.open());
           return { ...answer, headers: { ...answer.headers, date: error.response?.headers.date?.toString() } };
         }
-        if (isGitHubError(error, 401)) this.#tokens.delete(installationId);
+        if (isGitHubError(error, 401)) this.#dropToken(installationId);
         await this.#throttle?.limit(installationId, rateLimitDelay(error) ?? 0);
         throw error;
       }
     });
+    octokit.hook.wrap("request", (send, options) =>
+      this.#doubtingLoss(
+        () => keyOf(options),
+        async () => send(options),
+      ),
+    );
     return octokit;
+  }
+
+  /** A false 404 for a pull request, its rules or a role would cancel a merge, or allow one. */
+  async #doubtingLoss<Answer>(keyOf: () => string | undefined, ask: () => Promise<Answer>): Promise<Answer> {
+    let wasThere = false;
+    for (let tries = 0; ; tries++) {
+      try {
+        return await ask();
+      } catch (error) {
+        const key = isGitHubError(error, 404) ? keyOf() : undefined;
+        if (!key) throw error;
+        wasThere ||= this.#responses.find(key) !== undefined;
+        const wait = MISSING_PAUSES_MS[tries];
+        if (wait === undefined) this.#responses.forget(key);
+        if (wait === undefined || !wasThere) throw error;
+        await pause(wait);
+      }
+    }
+  }
+
+  #dropToken(installationId: number): void {
+    const { mintedAtMs = Date.now() } = this.#tokens.peek(installationId) ?? {};
+    if (Date.now() - mintedAtMs >= TOKEN_LAG_MS) this.#tokens.delete(installationId);
   }
 
   async #awaitTurn(

@@ -2,6 +2,7 @@ import { Octokit as Client } from "@octokit/rest";
 import type { Logger } from "pino";
 import { Probot, ProbotOctokit } from "probot";
 import type { Settings } from "../config/settings.ts";
+import { pinApiVersion } from "./api-version.ts";
 
 /** Probot builds a client for each webhook, which is most of what one costs. No handler calls GitHub, so all share one that can't. */
 function withoutEventClients({ auth }: Pick<ProbotOctokit, "auth">): object {
@@ -22,6 +23,6 @@ export function createProbot({ appId, privateKey, webhookSecret, apiUrl }: Setti
     ...options,
     retry: { enabled: false },
     throttle: { enabled: false },
-  })).plugin(withoutEventClients);
+  })).plugin(withoutEventClients, (octokit) => void pinApiVersion(octokit));
   return new Probot({ appId, privateKey, secret: webhookSecret, baseUrl: apiUrl, log, Octokit });
 }

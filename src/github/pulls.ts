@@ -1,7 +1,8 @@
 import type { Octokit } from "@octokit/rest";
 import { type MergeMethod, type Pull, secondsOf } from "../policy/facts.ts";
+import type { CommitText } from "../policy/merge-message.ts";
 import type { RepoRef } from "../pull-ref.ts";
-import { isGitHubError, isRefusal, reasonOf, unlessMissing } from "./errors.ts";
+import { isRefusal, reasonOf, unlessMissing } from "./errors.ts";
 import { allPages, type RepoApi } from "./repo.ts";
 
 /** Undefined when the pull request, its repository or the App's access to it is gone. */
@@ -63,13 +64,14 @@ export async function openPullNumbers(octokit: Octokit, { owner, repo }: RepoRef
   return pulls ?? [];
 }
 
-export type MergeResult = { outcome: "merged"; commit: string } | { outcome: "moved" | "refused"; reason: string };
+export type MergeResult = { outcome: "merged"; commit: string } | { outcome: "refused"; reason: string };
 
 /** Merges exactly that head. An answer that is lost is thrown: only a fresh reading can tell what happened. */
 export async function mergePull(
   { octokit, at }: RepoApi,
   pull: Pick<Pull, "number" | "head">,
   method: MergeMethod,
+  message: CommitText | undefined,
 ): Promise<MergeResult> {
   try {
     const { data } = await octokit.rest.pulls.merge({
@@ -77,11 +79,11 @@ export async function mergePull(
       pull_number: pull.number,
       sha: pull.head,
       merge_method: method,
+      ...(message && { commit_title: message.title, commit_message: message.body }),
     });
     return { outcome: "merged", commit: data.sha };
   } catch (error) {
     if (!isRefusal(error)) throw error;
-    const moved = isGitHubError(error, 409) || /branch was modified|merge already in progress/i.test(reasonOf(error));
-    return { outcome: moved ? "moved" : "refused", reason: reasonOf(error) };
+    return { outcome: "refused", reason: reasonOf(error) };
   }
 }

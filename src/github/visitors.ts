@@ -3,6 +3,7 @@ import { createHash } from "node:crypto";
 import { Octokit } from "@octokit/rest";
 import { z } from "zod";
 import type { Settings } from "../config/settings.ts";
+import { pinApiVersion } from "./api-version.ts";
 import { unlessMissing } from "./errors.ts";
 import { PAGE_SIZE } from "./repo.ts";
 
@@ -62,7 +63,7 @@ export async function accountFor(
   });
   const answer = tokenAnswer.parse(await response.json());
   if ("error" in answer) return answer;
-  const octokit = new Octokit({ baseUrl: apiUrl, userAgent: "slipway", auth: answer.access_token });
+  const octokit = pinApiVersion(new Octokit({ baseUrl: apiUrl, userAgent: "slipway", auth: answer.access_token }));
   const { data } = await octokit.rest.users.getAuthenticated({ request: { signal } });
   return { id: Number(data.id), login: data.login };
 }

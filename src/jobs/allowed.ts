@@ -6,7 +6,8 @@ import type { Services } from "./services.ts";
 type Server = Pick<Services, "settings" | "github">;
 
 async function allowedPatterns({ settings, github }: Server): Promise<string[]> {
-  return settings.allowedRepos ?? [(await github.identity()).owner];
+  // An enterprise's App can be installed only inside that enterprise.
+  return settings.allowedRepos ?? [(await github.identity()).owner ?? "*"];
 }
 
 /** The server's owner decides who is served: by default, only the App's owner. */

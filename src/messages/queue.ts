@@ -3,6 +3,7 @@ import { GATE_CHECK } from "../policy/checks.ts";
 import type { Judgement, QueueRules } from "../policy/queue/candidate.ts";
 import type { Freeze, Proof, QueueStanding, Ticket } from "../policy/queue/ticket.ts";
 import { driftOf, type RunView } from "../policy/runs.ts";
+import { withoutSkipMarkers } from "../policy/skip-markers.ts";
 import type { Problem } from "../problem.ts";
 import { clip, lengthOfTime, listed, plural, quoted, shortSha } from "../text/words.ts";
 import type { CheckReport } from "./check-report.ts";
@@ -22,11 +23,13 @@ export function queueTitle(view: QueueStanding): string {
   return `In the merge queue, ${placeText(view.place)}${view.freeze ? "; the queue is frozen" : ""}`;
 }
 
+const RUN_IT_THERE = "Have that CI run on pushes to `slipway/queue/**`, or list it in `merge.queue.pullRequestChecks`";
+
 export function queueText(head: string, branch: string, view: QueueStanding): string {
   const queue = `the merge queue of ${code(branch)}`;
   if (view.state === "landed") return `🟣 **${head} has landed on ${code(branch)}.** GitHub will mark it as merged.`;
   if (view.state !== "queued") return `🚂 **${head} is joining ${queue}.**`;
-  const { place, companions, testing, conflicts, minutes, freeze } = view;
+  const { place, companions, testing, conflicts, silent, minutes, freeze } = view;
   const company =
     companions.length > 0
       ? `together with ${listed(
@@ -48,7 +51,11 @@ export function queueText(head: string, branch: string, view: QueueStanding): st
       : `Going by recent runs, it should land in about ${plural(minutes, "minute")}.`;
   return paragraphs(
     `🚂 **${head} is ${placeText(place)} in ${queue}.**`,
-    freeze ? freezeText(freeze) : conflicts ? doing : `${doing} ${estimate}`,
+    freeze ? freezeText(freeze) : conflicts || silent ? doing : `${doing} ${estimate}`,
+    silent &&
+      sentence(
+        `Its candidate has had no sign of ${listed(silent.map(quoted))}, and can't land without. ${RUN_IT_THERE}, unless it is only late.`,
+      ),
   );
 }
 
@@ -74,16 +81,27 @@ const AGAIN = "comment `/merge` again";
 export function failureProblems(
   { branch, queue }: QueueRules,
   commit: string,
-  { failed, awaited, refusal }: Judgement,
+  { failed, awaited, wentQuiet, refusal, clash }: Judgement,
   logOf: (run: RunView) => string | undefined,
 ): Problem[] {
+  if (clash) {
+    return [
+      {
+        cause: `It has left the merge queue, because the branch ${quoted(clash)} is in the way: git can't have the queue's branches, ${quoted("slipway/queue/…")}, beside it.`,
+        remedy: `Rename or delete that branch, and ${AGAIN}.`,
+      },
+    ];
+  }
   if (refusal) return [refusalProblem("the push of its candidate to `slipway/queue/…`", refusal)];
   const where = `on ${quoted(shortSha(commit))}, its merge into ${quoted(branch)}`;
   if (failed.length === 0) {
+    const silence = wentQuiet
+      ? "ran on the pull request but never reported"
+      : `gave no result in ${lengthOfTime(queue.timeout)}`;
     return [
       {
-        cause: `It has left the merge queue, because ${listed(awaited.map(quoted))} gave no result in ${lengthOfTime(queue.timeout)} ${where}.`,
-        remedy: `Have that CI run on pushes to \`slipway/queue/**\`, or list it in \`merge.queue.pullRequestChecks\`, and ${AGAIN}.`,
+        cause: `It has left the merge queue, because ${listed(awaited.map(quoted))} ${silence} ${where}.`,
+        remedy: `${RUN_IT_THERE}, and ${AGAIN}.`,
       },
     ];
   }
@@ -110,6 +128,10 @@ const BYPASS = "add the App to the bypass list of that ruleset (as `Always`) or 
 
 /** GitHub's reasons, and the setting behind each. */
 const SETTINGS: [RegExp, string][] = [
+  [/merge queue/i, 'Turn off "Require merge queue" or `merge.queue`, since a branch can have only one queue'],
+  [/\bstack(s|ed)?\b/i, "Take the pull request out of its stack"],
+  [/head branch is out of date/i, "GitHub's record of the branch is behind it. Push to the branch"],
+  [/not mergeable|already in progress|branch was modified/i, "Wait until GitHub's page shows that it can be merged"],
   [/workflow/i, "Grant the App the `workflows` permission"],
   [/merge commits|linear/i, 'Turn off "Require linear history", or set `merge.method` to `squash` or `rebase`'],
   [
@@ -117,10 +139,7 @@ const SETTINGS: [RegExp, string][] = [
     `Under "Require a pull request before merging", ${BYPASS}; or set \`merge.method\` to \`squash\``,
   ],
   [/review/i, `Get the review that "Require approvals" asks for, or ${BYPASS}`],
-  [
-    /up to date|out of date/i,
-    'Turn off "Require branches to be up to date before merging", which the queue makes needless',
-  ],
+  [/up to date/i, 'Turn off "Require branches to be up to date before merging", which the queue makes needless'],
   [/sign/i, `Under "Require signed commits", ${BYPASS}`],
   [
     /status check/i,
@@ -134,8 +153,9 @@ const SETTINGS: [RegExp, string][] = [
 ];
 
 export function refusalProblem(what: string, reason: string): Problem {
-  const [, setting = `In the branch's protection, ${BYPASS}`] =
-    SETTINGS.find(([pattern]) => pattern.test(reason)) ?? [];
+  // A check's name says nothing about the rule.
+  const words = reason.replace(/status check "[^"]*"/gi, "status check");
+  const [, setting = `In the branch's protection, ${BYPASS}`] = SETTINGS.find(([pattern]) => pattern.test(words)) ?? [];
   return {
     cause: `It has left the merge queue, because GitHub refused ${what}: ${clip(reason, 400)}.`,
     remedy: `${setting}, and ${AGAIN}.`,
@@ -152,4 +172,4 @@ export const mismatchProblem = (branch: string, number: number, commit: string):
 });
 
 export const mergeMessage = ({ number, source, title }: Ticket): string =>
-  `Merge pull request #${number} from ${source}\n\n${title}`;
+  withoutSkipMarkers(`Merge pull request #${number} from ${source}\n\n${title}`);

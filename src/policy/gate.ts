@@ -2,6 +2,7 @@ import type { Problem } from "../problem.ts";
 import { listed, quoted } from "../text/words.ts";
 import type { MergeMethod, Pull } from "./facts.ts";
 import { hasWipTitle } from "./labels.ts";
+import { mayPass } from "./refusals.ts";
 
 export interface GateFacts {
   pull: Pull;
@@ -53,7 +54,17 @@ export function chooseMethod(wanted: MergeMethod | undefined, allowed: MergeMeth
 
 /** What to do about GitHub's reason for refusing a merge. */
 export function afterRefusal(reason: string): string {
-  if (/not up to date|out of date/i.test(reason)) return "Comment `/rebase`, and Slipway will merge the result.";
+  // A required check may be named anything.
+  if (/status check/i.test(reason))
+    return "Slipway keeps trying. If it lasts, compare the checks that the branch requires with those that have passed.";
+  if (/merge queue/i.test(reason))
+    return 'Add it to GitHub\'s own merge queue with "Merge when ready", or take that rule off the branch.';
+  if (/\bstack(s|ed)?\b/i.test(reason))
+    return "Merge the stack from GitHub's page, or take this pull request out of it.";
+  if (/out of date/i.test(reason))
+    return "GitHub's record of the branch may be behind, so Slipway keeps trying. If it lasts, comment `/rebase` or push.";
+  if (/not up to date/i.test(reason)) return "Comment `/rebase`, and Slipway will merge the result.";
   if (/can't be rebased|not allowed|merge commits/i.test(reason)) return "Comment `/merge` with another method.";
+  if (mayPass(reason)) return "That often passes by itself, so Slipway keeps trying.";
   return "Slipway will merge once that is put right.";
 }

@@ -1,5 +1,6 @@
 import { Octokit } from "@octokit/rest";
 import { z } from "zod";
+import { pinApiVersion } from "../github/api-version.ts";
 import { isGitHubError, reasonOf } from "../github/errors.ts";
 import { ProblemError } from "../problem.ts";
 
@@ -22,8 +23,8 @@ export type NewApp = Awaited<ReturnType<typeof convertCode>>;
 
 /** Trades the code for the App's credentials, which works once. */
 export async function convertCode(apiUrl: string, code: string) {
-  const { data } = await new Octokit({ baseUrl: apiUrl, userAgent: "slipway", log: SILENT }).rest.apps
-    .createFromManifest({ code, request: { signal: AbortSignal.timeout(TIMEOUT_MS) } })
+  const { data } = await pinApiVersion(new Octokit({ baseUrl: apiUrl, userAgent: "slipway", log: SILENT }))
+    .rest.apps.createFromManifest({ code, request: { signal: AbortSignal.timeout(TIMEOUT_MS) } })
     .catch((error: unknown) => {
       if (!isGitHubError(error)) throw error;
       throw new ProblemError({

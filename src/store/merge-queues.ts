@@ -21,6 +21,10 @@ export interface Candidate {
   passedOnHead: string[];
   expected: string[];
   refusal?: string;
+  /** The branch whose name leaves no room for `ref`. */
+  clash?: string | undefined;
+  /** How many passes have tried to land it, and met only refusals that may pass. */
+  refusedRounds?: number | undefined;
   /** Its open gate, to be closed unless it lands. */
   gateId?: number | undefined;
   isPublic: boolean;

@@ -46,14 +46,35 @@ const NOTHING = {
   memberCount: 1,
   flakes: { jobs: {} },
   waitedSeconds: 0,
+  quietSeconds: 0,
 };
 const red = [{ name: "ci", state: "failed", source: "status", attempt: 1 }];
+const running = [{ ...red[0], state: "pending" }];
+const QUIET = { waitedSeconds: 180, quietSeconds: 180 };
+
+test("silence is mentioned after a minute, with no webhook to prompt it", () => {
+  const after = (seconds) =>
+    judgeCandidate(rulesOf({}, ["ci"]), {
+      ...NOTHING,
+      expected: ["e2e"],
+      waitedSeconds: seconds,
+      quietSeconds: seconds,
+    });
+  expect(after(50)).toMatchObject({ silent: [], changesInSeconds: 10 });
+  expect(after(60).silent).toEqual(["ci", "e2e"]);
+});
 
 test.each([
   ["a required check is absent", ["ci"], {}, { state: "pending" }],
   ["only a pull request's own check is", ["cla", "slipway/gate"], {}, { state: "passed" }],
   ["an unrequired one may yet start", [], { expected: ["ci"], waitedSeconds: 59 }, { state: "pending" }],
-  ["it never did", [], { expected: ["ci"], waitedSeconds: 60 }, { state: "passed" }],
+  ["it is late", [], { expected: ["ci"], waitedSeconds: 179, quietSeconds: 179 }, { state: "pending" }],
+  ["it never did", [], { expected: ["ci"], ...QUIET }, { state: "failed", retests: 0 }],
+  ["it may follow another", [], { expected: ["e2e"], external: running, ...QUIET }, { state: "pending" }],
+  ["another has just ended", [], { expected: ["e2e"], waitedSeconds: 900, quietSeconds: 5 }, { state: "pending" }],
+  ["a required one is as late", ["ci"], { expected: ["ci"], ...QUIET }, { state: "pending" }],
+  ["it is a pull request's own", [], { expected: ["cla"] }, { state: "passed" }],
+  ["it passed on this very tree", [], { expected: ["ci"], passedOnHead: ["ci"] }, { state: "passed" }],
   ["a check failed", [], { external: red }, { state: "failed", retests: 0 }],
   ["a known flake failed", [], { external: red, flakes: { jobs: { ci: 1 } } }, { state: "failed", retests: 2 }],
   [

@@ -1,15 +1,18 @@
 // Carries out a request to merge, or says why it has lapsed or been refused.
+import { safeMessage } from "../../github/merge-message.ts";
 import { mergePull } from "../../github/pulls.ts";
 import { withReply } from "../../messages/replies.ts";
 import { type Assessment, mergeLapse } from "../../policy/assess.ts";
 import { afterRefusal } from "../../policy/gate.ts";
 import { keyOf, standingOf, withAction } from "../../policy/ledger.ts";
+import { waitAfter, withRefusal } from "../../policy/refusals.ts";
 import { shortSha } from "../../text/words.ts";
 import { publishAnswers } from "../thread/answers.ts";
 import type { Surroundings } from "./gather.ts";
 import type { Step } from "./step.ts";
 
 export function cancelLapsedMerge({ record, pull }: Step, surroundings: Surroundings): void {
+  if (record.refusal?.head !== pull.head) record.refusal = undefined;
   const { merge: request } = standingOf(record.ledger);
   const reason = request && surroundings.base && mergeLapse(surroundings, request);
   if (!request || !reason) return;
@@ -32,27 +35,31 @@ export function cancelLapsedMerge({ record, pull }: Step, surroundings: Surround
   record.replies = withReply(record.replies, reply);
 }
 
-/** GitHub also refuses while it is still working out whether the branches merge, so the first refusals pass in silence. */
-const QUIET_REFUSALS = 3;
-const RETRY_REFUSED_MS = 5 * 60_000;
-
 export async function merge(
   step: Step,
   surroundings: Surroundings,
   { by, method }: NonNullable<Assessment["merge"]>,
 ): Promise<"stale" | { againInMs: number }> {
   const { api, pull, record, pulls, ref, log } = step;
+  const message = await safeMessage(api, pull, method);
   if ((await pulls.inbox(ref)).notes.length > 0) return "stale";
-  const result = await mergePull(api, pull, method);
+  const result = await mergePull(api, pull, method, message);
   log.info({ ...result, sha: pull.head, method, by }, "Asked GitHub to merge");
   if (result.outcome === "merged") {
     // Reading ahead would pay for a branch and checks that a merged pull request has no use for.
     record.lastRead = undefined;
+    record.refusal = undefined;
     await step.save();
     return "stale";
   }
-  if (result.outcome === "moved") return { againInMs: 500 };
-  if (/not mergeable/i.test(result.reason) && step.failures < QUIET_REFUSALS) throw new Error(result.reason);
+
+  const shown = record.refusal?.reason;
+  const refusal = withRefusal(record.refusal, pull.head, result.reason);
+  record.refusal = refusal;
+  if (refusal.reason === undefined) {
+    await step.save();
+    return { againInMs: waitAfter(refusal) };
+  }
 
   // The request stands: what GitHub wants, such as one more review, may yet come.
   const problem = {
@@ -70,5 +77,6 @@ export async function merge(
   });
   await step.save();
   await publishAnswers(step, surroundings);
-  return { againInMs: RETRY_REFUSED_MS };
+  // The next step puts a new reason in the status comment.
+  return refusal.reason === shown ? { againInMs: waitAfter(refusal) } : "stale";
 }

@@ -4,11 +4,11 @@ import { isUnknownCommit } from "../../git/mirror.ts";
 import { unlessMissing } from "../../github/errors.ts";
 import { fileReader, readBaseBranch } from "../../github/repository.ts";
 import { failureProblems } from "../../messages/queue.ts";
-import { type Judgement, START_SECONDS } from "../../policy/queue/candidate.ts";
+import type { Judgement } from "../../policy/queue/candidate.ts";
 import { emptyQueue, planQueue } from "../../policy/queue/planner.ts";
 import type { Ticket } from "../../policy/queue/ticket.ts";
 import type { World } from "../../policy/queue/types.ts";
-import type { BranchRecord, Candidate } from "../../store/merge-queues.ts";
+import type { BranchRecord } from "../../store/merge-queues.ts";
 import { extend } from "./build.ts";
 import { dropCandidates, startCandidates } from "./candidates.ts";
 import { type BranchPass, eject, type QueuePass, ticketsOf, wakePulls } from "./context.ts";
@@ -92,21 +92,13 @@ async function takeSteps(pass: BranchPass, base: string): Promise<number> {
       case "land":
         // What has landed may have changed the rules, so all is read again.
         return (await land(pass, action.links, tickets)) ? 0 : SOON_MS;
-      case "wait":
+      case "wait": {
         if (await startCandidates(pass, tickets)) break;
-        await showPlaces(pass, world, tickets, freeze);
-        return Math.min(
-          LOOK_AGAIN_MS,
-          ...state.candidates.flatMap((candidate) => deadlinesOf(candidate, rules.queue.timeout)),
-        );
+        await showPlaces(pass, world, tickets, freeze, judged);
+        const changes = state.candidates.map(({ commit }) => (judged.get(commit)?.changesInSeconds ?? Infinity) * 1000);
+        return Math.ceil(Math.max(SOON_MS, Math.min(LOOK_AGAIN_MS, ...changes)));
+      }
     }
   }
   return 0;
 }
-
-/** The milliseconds to each moment at which its verdict could change with no webhook. */
-const deadlinesOf = ({ startedAtMs = 0 }: Candidate, timeout: number): number[] =>
-  [START_SECONDS, timeout]
-    .map((seconds) => startedAtMs + seconds * 1000 - Date.now())
-    .filter((left) => left > -SOON_MS)
-    .map((left) => Math.max(left, SOON_MS));

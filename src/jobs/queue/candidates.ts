@@ -5,7 +5,7 @@ import { pushCommit } from "../../git/push.ts";
 import { cancelWorkflowRuns } from "../../github/actions.ts";
 import { cancelCheck } from "../../github/checks.ts";
 import { branchTip, deleteRef, refsUnder } from "../../github/refs.ts";
-import { awaitedOnCandidates } from "../../policy/queue/candidate.ts";
+import { mustReport } from "../../policy/queue/candidate.ts";
 import type { Ticket } from "../../policy/queue/ticket.ts";
 import type { BranchRecord, Candidate } from "../../store/merge-queues.ts";
 import { shortSha } from "../../text/words.ts";
@@ -37,7 +37,8 @@ export async function startCandidates(pass: BranchPass, tickets: Ticket[]): Prom
 
     lease.assertHeld();
     const result = await pushCommit(mirror, `${ref.owner}/${ref.repo}`, commit, candidate.ref);
-    if (result.outcome === "refused" && PASSING_TROUBLE.test(result.reason))
+    if (result.outcome === "refused") candidate.clash = await branchInTheWay(pass, candidate.ref);
+    if (result.outcome === "refused" && !candidate.clash && PASSING_TROUBLE.test(result.reason))
       throw new Error(`GitHub refused a push: ${result.reason}`);
     // It counts as a failure, so that the search of its prefixes finds whose files GitHub objects to.
     if (result.outcome === "refused") candidate.refusal = result.reason;
@@ -46,6 +47,16 @@ export async function startCandidates(pass: BranchPass, tickets: Ticket[]): Prom
     started = true;
   }
   return started;
+}
+
+/** Git can't have `a/b` beside `a`, and its words for that are those of a passing lock. */
+async function branchInTheWay({ api }: QueuePass, ref: string): Promise<string | undefined> {
+  const parts = ref.startsWith(BRANCHES) ? ref.split("/").slice(2) : [];
+  for (let length = 1; length < parts.length; length++) {
+    const branch = parts.slice(0, length).join("/");
+    if (await branchTip(api, branch)) return branch;
+  }
+  return undefined;
 }
 
 async function describe(pass: BranchPass, commit: string, members: Ticket[]): Promise<Candidate> {
@@ -62,14 +73,15 @@ async function describe(pass: BranchPass, commit: string, members: Ticket[]): Pr
     members: members.map(({ number, head, title }) => ({ number, head, title })),
     proofs: [...members.flatMap(({ proofs }) => proofs), ...state.proofs].filter((proof) => proof.tree === tree),
     passedOnHead: isHead ? only.passedChecks : [],
-    expected: unique(members.flatMap(({ passedChecks }) => passedChecks)),
+    expected: unique(members.flatMap(({ ranChecks, passedChecks }) => ranChecks ?? passedChecks)),
     isPublic: members.every(({ isPublic }) => isPublic),
     writesCache: members.every(({ authorCanWrite }) => authorCanWrite),
   };
   if (!isHead) return candidate;
   const { toRun, reused, skipped } = await workFor(pass, candidate);
   const settled = [...candidate.passedOnHead, ...reused.map(({ check }) => check), ...skipped];
-  const needsNothing = toRun.length === 0 && awaitedOnCandidates(rules).every((check) => settled.includes(check));
+  const needsNothing =
+    toRun.length === 0 && mustReport(rules, candidate.expected).every((check) => settled.includes(check));
   return needsNothing ? { ...candidate, ref: UNTESTED + name } : candidate;
 }
 

@@ -2,6 +2,7 @@
 import { treeOf } from "../../git/candidates.ts";
 import { mergeTrees } from "../../git/compare.ts";
 import { cancelCheck, readChecks, showCheck } from "../../github/checks.ts";
+import { safeMessage } from "../../github/merge-message.ts";
 import { mergePull, readPull } from "../../github/pulls.ts";
 import { branchTip, fastForward } from "../../github/refs.ts";
 import { landingGate, mismatchProblem, mismatchReason, refusalProblem } from "../../messages/queue.ts";
@@ -11,13 +12,11 @@ import type { Ticket } from "../../policy/queue/ticket.ts";
 import type { Link } from "../../policy/queue/types.ts";
 import type { BranchRecord, Candidate } from "../../store/merge-queues.ts";
 import { listed, quoted, shortSha } from "../../text/words.ts";
-import { type Confirmed, isStillConfirmed, withConfirmed } from "./confirm.ts";
+import { attemptLanding, grantAnotherRound } from "./attempts.ts";
+import { type Confirmed, withConfirmed } from "./confirm.ts";
 import { type BranchPass, eject, type QueuePass, tell, ticketsOf } from "./context.ts";
 import { setFreeze } from "./freezes.ts";
 import { showOnCandidate } from "./testing.ts";
-
-/** GitHub also refuses while it is still working out whether the branches merge. */
-const QUIET_REFUSALS = 5;
 
 /** False when it couldn't be done just now, and nothing has changed that the planner would see. */
 export async function land(pass: BranchPass, links: Link[], tickets: Ticket[]): Promise<boolean> {
@@ -55,9 +54,7 @@ async function landTogether(pass: BranchPass, candidate: Candidate, members: Con
   // Protection takes an up-to-date head's checks for those of its merge commit, but only all of them together.
   if (members[0] && candidate.passedOnHead.length > 0) await openGate(pass, candidate, members[0]);
 
-  // A base that was rewound would take the fast-forward, and get back what was taken out of it.
-  const isCurrent = (await branchTip(api, state.branch)) === state.plan.base && (await isStillConfirmed(pass, members));
-  const result = isCurrent ? await fastForward(api, state.branch, candidate.commit) : ({ outcome: "moved" } as const);
+  const result = await attemptLanding(pass, candidate, members, () => fastForward(api, state.branch, candidate.commit));
   log.info({ ...result, commit: candidate.commit, branch: state.branch, numbers }, "Tried to land a candidate");
   if (result.outcome === "landed") {
     for (const { key } of tickets) state.done[key] = "landed";
@@ -65,10 +62,12 @@ async function landTogether(pass: BranchPass, candidate: Candidate, members: Con
     await pass.save();
     return true;
   }
+  const isRefused = result.outcome === "refused" && (await branchTip(api, state.branch)) === state.plan.base;
+  // The candidate's gate stays open meanwhile, so that GitHub can catch up with it.
+  if (isRefused && (await grantAnotherRound(pass, candidate, result.reason))) return false;
   await cancelCheck(api, gateId, "It didn't land.");
   candidate.gateId = undefined;
-  if (result.outcome !== "refused" || (await branchTip(api, state.branch)) !== state.plan.base) return false;
-  if (/cannot be updated/i.test(result.reason) && pass.failures < QUIET_REFUSALS) throw new Error(result.reason);
+  if (!isRefused) return false;
   await eject(pass, tickets, [
     refusalProblem(
       `to move ${quoted(state.branch)} to the tested commit ${quoted(shortSha(candidate.commit))}`,
@@ -101,23 +100,24 @@ async function landSingly(
       return true;
     }
 
+    const pull = await readPull(api, number);
+    if (!pull) return false;
+    const message = await safeMessage(api, pull, method);
     await openGate(pass, candidate, member);
     state.landing = { key, number, tree };
     await pass.save();
-    const isCurrent =
-      (await branchTip(api, state.branch)) === base && (await isStillConfirmed(pass, members.slice(index)));
-    const result = isCurrent
-      ? await mergePull(api, member.ticket, method)
-      : ({ outcome: "moved", reason: "" } as const);
+    const result = await attemptLanding(pass, candidate, members.slice(index), () =>
+      mergePull(api, member.ticket, method, message),
+    );
     log.info({ ...result, number, sha: head, method }, "Tried to merge from the queue");
     if (result.outcome === "merged") {
+      candidate.refusedRounds = undefined;
       if (await verifyLanding(pass, state, result.commit)) continue;
       return true;
     }
     state.landing = undefined;
     await pass.save();
-    if (result.outcome === "moved") return false;
-    if (/not mergeable/i.test(result.reason) && pass.failures < QUIET_REFUSALS) throw new Error(result.reason);
+    if (result.outcome === "moved" || (await grantAnotherRound(pass, candidate, result.reason))) return false;
     await eject(pass, [member.ticket], [refusalProblem(`to ${method} it`, result.reason)]);
     return true;
   }

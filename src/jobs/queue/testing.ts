@@ -54,8 +54,8 @@ export function showOnCandidate(
 export async function testCandidate(pass: BranchPass, candidate: Candidate): Promise<Judgement> {
   const { api, pulls, flakes, ref, rules, state, record } = pass;
   const { commit, tree, base, members, isPublic, writesCache, startedAtMs = Date.now() } = candidate;
-  if (candidate.refusal)
-    return { verdict: { state: "failed", retests: 0 }, failed: [], awaited: [], refusal: candidate.refusal };
+  const { refusal, clash } = candidate;
+  if (refusal) return { verdict: { state: "failed", retests: 0 }, failed: [], awaited: [], refusal, clash };
   const [{ external, own }, { outcomes }, work, flakeCounts] = await Promise.all([
     readChecks(api, commit),
     pulls.runResults(ref),
@@ -92,6 +92,7 @@ export async function testCandidate(pass: BranchPass, candidate: Candidate): Pro
   candidate.openChecks = open;
 
   const waitedSeconds = (Date.now() - startedAtMs) / 1000;
+  const lastHeardMs = Math.max(startedAtMs, ...external.map(({ changedAt = 0 }) => changedAt * 1000));
   const judgement = judgeCandidate(rules, {
     ...work,
     runs: views,
@@ -101,6 +102,7 @@ export async function testCandidate(pass: BranchPass, candidate: Candidate): Pro
     memberCount: members.length,
     flakes: flakeCounts,
     waitedSeconds,
+    quietSeconds: (Date.now() - lastHeardMs) / 1000,
   });
   const didWork = views.length + external.length > 0 && work.reused.length + candidate.passedOnHead.length === 0;
   if (judgement.verdict.state === "passed" && didWork && !candidate.timed) {

@@ -1,5 +1,6 @@
 // Tells each pull request where it stands, when that has changed.
 import { roundedPlace } from "../../messages/queue.ts";
+import type { Judgement } from "../../policy/queue/candidate.ts";
 import { placesIn } from "../../policy/queue/planner.ts";
 import type { Freeze, QueueView, Ticket } from "../../policy/queue/ticket.ts";
 import type { World } from "../../policy/queue/types.ts";
@@ -19,6 +20,7 @@ export async function showPlaces(
   world: World,
   tickets: Ticket[],
   freeze: Freeze | undefined,
+  judged: Map<string, Judgement>,
 ): Promise<void> {
   const { state, record } = pass;
   const places = placesIn(state.plan, world);
@@ -26,10 +28,15 @@ export async function showPlaces(
   const numberOf = new Map(tickets.map(({ key, number }) => [key, number]));
   const views: Record<string, QueueView> = {};
   for (const [key, { place, companions, testing, setAside, rounds }] of places) {
+    // The shortest candidate that has it.
+    const { chain, trials } = state.plan;
+    const own = chain.slice(chain.findIndex((link) => link.key === key)).find(({ commit }) => trials.includes(commit));
+    const silent = testing && own ? judged.get(own.commit)?.silent : undefined;
     views[key] = {
       ...{ state: "queued", testing, freeze, place: roundedPlace(place) },
       companions: companions.flatMap((other) => numberOf.get(other) ?? []),
       conflicts: setAside ? state.conflicts[key] : undefined,
+      silent: silent?.length ? silent : undefined,
       minutes: typical === undefined ? undefined : inMinutes(rounds * typical),
     };
   }

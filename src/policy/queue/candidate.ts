@@ -1,4 +1,5 @@
 // What a candidate has to pass, and what its results mean.
+import { unique } from "../../collections.ts";
 import type { QueueConfig } from "../../config/merge.ts";
 import type { Config } from "../../config/schema.ts";
 import { matchesName } from "../../text/patterns.ts";
@@ -21,8 +22,17 @@ export interface QueueRules {
   requiredChecks: string[];
 }
 
-export const awaitedOnCandidates = ({ requiredChecks, queue }: QueueRules): string[] =>
+const awaitedOnCandidates = ({ requiredChecks, queue }: QueueRules): string[] =>
   requiredChecks.filter((name) => !PART_OF_THE_GATE.includes(name) && !matchesName(queue.pullRequestChecks, name));
+
+/** Those that are required, and those that ran on its members: silence is no pass. */
+export const mustReport = (rules: QueueRules, expected: string[]): string[] =>
+  unique([
+    ...awaitedOnCandidates(rules),
+    ...expected.filter(
+      (name) => !matchesName([...rules.config.merge.ignoreChecks, ...rules.queue.pullRequestChecks], name),
+    ),
+  ]);
 
 export interface Workplan {
   toRun: RunDefinition[];
@@ -67,11 +77,13 @@ export interface CandidateFacts extends Omit<Workplan, "toRun"> {
   external: ExternalCheck[];
   /** Other CI's checks that passed on a head with this very tree. */
   passedOnHead: string[];
-  /** Those that passed on its members, and so may be about to start here. */
+  /** Those that ran on its members. */
   expected: string[];
   memberCount: number;
   flakes: FlakeCounts;
   waitedSeconds: number;
+  /** Since its test began, or another CI last reported on it. */
+  quietSeconds: number;
 }
 
 export interface Judgement {
@@ -79,15 +91,21 @@ export interface Judgement {
   failed: JudgedCheck[];
   /** Other CI's checks that have no result yet. They are the failure once time has run out. */
   awaited: string[];
+  /** Those of `awaited` that have given no sign, once that is worth saying. */
+  silent?: string[];
+  /** It failed because they ran on its members, and all else is over. */
+  wentQuiet?: boolean;
+  /** When time alone may change this judgement. */
+  changesInSeconds?: number;
   /** Why GitHub wouldn't take the commit at all. */
   refusal?: string;
+  clash?: string | undefined;
 }
 
 /** A job that has flaked lately gets these, even where the repository has no retest budget. */
 const RETESTS_FOR_KNOWN_FLAKES = 2;
 
-/** For a CI that isn't required to create its checks. Without this wait, a candidate could pass before any began. */
-export const START_SECONDS = 60;
+const MENTION_SILENCE_SECONDS = 60;
 
 export function judgeCandidate(rules: QueueRules, facts: CandidateFacts): Judgement {
   const { config, queue } = rules;
@@ -100,10 +118,8 @@ export function judgeCandidate(rules: QueueRules, facts: CandidateFacts): Judgem
 
   const failed = checks.filter(({ state }) => state === "failed");
   const pending = checks.filter(({ state }) => state === "pending");
-  const awaited = [
-    ...pending.filter(({ run }) => !run).map(({ name }) => name),
-    ...requiredChecks.filter((name) => !checks.some((check) => check.name === name)),
-  ];
+  const absent = mustReport(rules, facts.expected).filter((name) => !checks.some((check) => check.name === name));
+  const awaited = [...pending.filter(({ run }) => !run).map(({ name }) => name), ...absent];
   // The last of a batch is blamed by elimination, which a hang or the cluster's trouble is no ground for.
   const afterMishap = Math.max(config.retest.auto, facts.memberCount > 1 ? 1 : 0);
   if (failed.length > 0) {
@@ -116,16 +132,19 @@ export function judgeCandidate(rules: QueueRules, facts: CandidateFacts): Judgem
   // Slipway's own jobs have time limits of their own, and may be waiting for a slot.
   if (awaited.length > 0 && facts.waitedSeconds >= queue.timeout)
     return { verdict: { state: "failed", retests: afterMishap }, failed, awaited };
-  const mayYetStart =
-    facts.waitedSeconds < Math.min(START_SECONDS, queue.timeout) &&
-    facts.expected.some(
-      (name) =>
-        !matchesName([...config.merge.ignoreChecks, ...queue.pullRequestChecks], name) &&
-        !checks.some((check) => check.name === name),
-    );
+  if (pending.length + absent.length === 0) return { verdict: { state: "passed" }, failed, awaited };
+
+  // A job may wait for another, so silence means nothing until the rest is over. A required check gets the whole timeout.
+  const mayGoQuiet = pending.length === 0 && !absent.some((name) => requiredChecks.includes(name));
+  const untilQuiet = mayGoQuiet ? config.merge.checkGrace - facts.quietSeconds : Infinity;
+  if (untilQuiet <= 0) return { verdict: { state: "failed", retests: afterMishap }, failed, awaited, wentQuiet: true };
+  const untilMention = Math.min(MENTION_SILENCE_SECONDS, config.merge.checkGrace) - facts.waitedSeconds;
+  const deadlines = [untilQuiet, untilMention, queue.timeout - facts.waitedSeconds];
   return {
-    verdict: { state: pending.length + awaited.length > 0 || mayYetStart ? "pending" : "passed" },
+    verdict: { state: "pending" },
     failed,
     awaited,
+    silent: untilMention <= 0 ? absent : [],
+    changesInSeconds: Math.min(...deadlines.filter((seconds) => seconds > 0)),
   };
 }

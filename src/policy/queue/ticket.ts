@@ -2,6 +2,7 @@
 import { hasName } from "../../text/patterns.ts";
 import type { Assessment, Facts } from "../assess.ts";
 import type { MergeMethod } from "../facts.ts";
+import { sourceOf } from "../merge-message.ts";
 import { atLeast, roleOf } from "../roles.ts";
 import { hasPassed, secondsTaken } from "../runs.ts";
 import type { Entry } from "./types.ts";
@@ -28,6 +29,8 @@ export interface Ticket extends Entry {
   proofs: Proof[];
   /** Other CI's checks that passed on the head. */
   passedChecks: string[];
+  /** Those that gave it a result and weren't skipped. */
+  ranChecks?: string[];
   /** Of its longest run, for an estimate until candidates have been timed. */
   seconds: number;
 }
@@ -39,6 +42,8 @@ export interface QueueView {
   testing: boolean;
   /** It conflicts with a pull request ahead of it in these. */
   conflicts?: string[] | undefined;
+  /** Other CI's checks that its candidate should have heard from by now. */
+  silent?: string[] | undefined;
   minutes?: number | undefined;
   freeze?: Freeze | undefined;
 }
@@ -78,7 +83,7 @@ export function ticketFor(
     ...{ key: (isSame && standing?.key) || `${number}-${nowMs}`, since, number, head, baseBranch, method, title },
     priority: hasName(pull.labels, config.merge.queue.priorityLabel),
     lands: method === "merge" ? "together" : "singly",
-    source: `${pull.headRepo?.fullName.replace(/\/.*/, "") ?? pull.author}/${pull.headBranch}`,
+    source: sourceOf(pull),
     isPublic: pull.baseRepo.isPublic,
     authorCanWrite: atLeast(roleOf(roles, pull.author), "write"),
     // A job that names the queue may do more there.
@@ -86,6 +91,9 @@ export function ticketFor(
       tree && !triggers.includes("queue") ? { check, tree, number } : [],
     ),
     passedChecks: checks.flatMap(({ name, external }) => (external?.state === "passed" ? name : [])),
+    ranChecks: checks.flatMap(({ name, external }) =>
+      external && external.state !== "pending" && !external.skipped ? name : [],
+    ),
     seconds: Math.max(0, ...passed.map(({ outcome }) => secondsTaken(outcome))),
   };
 }

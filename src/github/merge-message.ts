@@ -1,0 +1,34 @@
+import type { MergeMethod } from "../policy/facts.ts";
+import {
+  type CommitText,
+  defused,
+  mergeText,
+  type SquashedCommit,
+  squashText,
+  type Worded,
+} from "../policy/merge-message.ts";
+import { hasSkipMarker } from "../policy/skip-markers.ts";
+import { allPages, type RepoApi } from "./repo.ts";
+
+/** What to give the merge route in place of a default message that would turn CI off. A rebase takes none. */
+export async function safeMessage(api: RepoApi, pull: Worded, method: MergeMethod): Promise<CommitText | undefined> {
+  if (method === "rebase") return undefined;
+  const commits = method === "squash" ? await readCommits(api, pull.number) : [];
+  const texts = [pull.title, pull.body, ...commits.flatMap(({ message, author = "" }) => [message, author])];
+  if (!texts.some(hasSkipMarker)) return undefined;
+  const { data } = await api.octokit.rest.repos.get(api.at);
+  return defused(
+    method === "squash"
+      ? squashText(pull, commits, { title: data.squash_merge_commit_title, body: data.squash_merge_commit_message })
+      : mergeText(pull, { title: data.merge_commit_title, body: data.merge_commit_message }),
+  );
+}
+
+const readCommits = ({ octokit, at }: RepoApi, pull_number: number): Promise<SquashedCommit[]> =>
+  allPages(async (page) =>
+    (await octokit.rest.pulls.listCommits({ ...at, pull_number, ...page })).data.map(({ commit, author }) => ({
+      message: commit.message,
+      author: commit.author?.email ? `${commit.author.name} <${commit.author.email}>` : undefined,
+      login: author?.login,
+    })),
+  );

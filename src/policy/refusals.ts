@@ -1,0 +1,26 @@
+// GitHub's refusals to merge or to move a branch: which pass by themselves, and how long to wait.
+
+/** GitHub's view of the checks, the head, the base or the merge is behind what has happened. */
+const PASSING = /status check|is expected|in progress|not mergeable|out of date|branch was modified|cannot be updated/i;
+
+export const mayPass = (reason: string): boolean => PASSING.test(reason);
+
+/** How often in a row GitHub has refused to merge that head, and its reason once that is worth showing. */
+export interface Refusal {
+  head: string;
+  count: number;
+  reason?: string | undefined;
+}
+
+const QUIET_REFUSALS = 3;
+const FIRST_WAIT_MS = 500;
+const LONGEST_WAIT_MS = 5 * 60_000;
+
+export function withRefusal(earlier: Refusal | undefined, head: string, reason: string): Refusal {
+  // What stood in the way has been put right, and GitHub is only catching up.
+  const isFreshStart = earlier?.reason !== undefined && !mayPass(earlier.reason) && mayPass(reason);
+  const count = (earlier?.head === head && !isFreshStart ? earlier.count : 0) + 1;
+  return { head, count, reason: count > QUIET_REFUSALS || !mayPass(reason) ? reason : undefined };
+}
+
+export const waitAfter = ({ count }: Refusal): number => Math.min(FIRST_WAIT_MS * 2 ** (count - 1), LONGEST_WAIT_MS);
