@@ -10,7 +10,7 @@ import {
 import { hasSkipMarker } from "../policy/skip-markers.ts";
 import { allPages, type RepoApi } from "./repo.ts";
 
-/** What to give the merge route in place of a default message that would turn CI off. A rebase takes none. */
+/** What to give the merge route in place of a default message that might turn CI off. A rebase takes none. */
 export async function safeMessage(api: RepoApi, pull: Worded, method: MergeMethod): Promise<CommitText | undefined> {
   if (method === "rebase") return undefined;
   const commits = method === "squash" ? await readCommits(api, pull.number) : [];

@@ -2,7 +2,7 @@
 import { unique } from "../collections.ts";
 import { sameName } from "../text/patterns.ts";
 import type { Pull } from "./facts.ts";
-import { hasSkipMarker, withoutSkipMarkers } from "./skip-markers.ts";
+import { withoutSkipMarkers } from "./skip-markers.ts";
 
 export interface CommitText {
   title: string;
@@ -16,7 +16,7 @@ export interface SquashedCommit {
   login: string | undefined;
 }
 
-/** The repository's settings for the default message, in GitHub's words. */
+/** The repository's settings for the default message, in GitHub's words. It may not show them. */
 export type MessageStyle = Record<keyof CommitText, string | undefined>;
 
 export type Worded = Pick<Pull, "number" | "title" | "body" | "author" | "headRepo" | "headBranch">;
@@ -50,6 +50,7 @@ export function squashText(pull: Worded, commits: SquashedCommit[], style: Messa
   return { title: `${title} (#${pull.number})`, body: `${prose.join("\n").trim()}\n\n${trailers.join("\n")}`.trim() };
 }
 
-/** Undefined when GitHub's own will do. */
-export const defused = ({ title, body }: CommitText): CommitText | undefined =>
-  [title, body].some(hasSkipMarker) ? { title: withoutSkipMarkers(title), body: withoutSkipMarkers(body) } : undefined;
+export const defused = ({ title, body }: CommitText): CommitText => ({
+  title: withoutSkipMarkers(title),
+  body: withoutSkipMarkers(body),
+});

@@ -41,9 +41,9 @@ test.each([
   ["[skip changelog] skip ci", "[skip changelog] skip ci"],
 ])("%j is defused", (text, wanted) => expect(withoutSkipMarkers(text)).toBe(wanted));
 
-test("a message is replaced only when the repository's own would have a marker", () => {
+test("a defused message follows the repository's settings, and keeps its trailers", () => {
   const pull = { number: 7, title: "Tidy", body: "Docs only [skip ci]", author: "wes", headBranch: "tidy" };
-  expect(defused(mergeText(pull, {}))).toBeUndefined();
+  expect(defused(mergeText(pull, {}))).toEqual({ title: "Merge pull request #7 from wes/tidy", body: "Tidy" });
   const commits = [
     { message: "One\n\nSigned-off-by: Wes <wes@example.org>", author: "Wes <wes@example.org>", login: "wes" },
     { message: "Two", author: "Pia <pia@example.org>", login: undefined },

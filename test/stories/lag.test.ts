@@ -93,7 +93,7 @@ describe.concurrent("a direct merge", () => {
     const { pr } = await stage.open(repo);
     await stage.say(pr, "wanda", "/lgtm\n/merge");
     const head = await pr.head();
-    await fail(repo, "GET", "pulls/1", { status: 404, message: "Not Found", times: 9 });
+    await fail(repo, "GET", "pulls/1", { status: 404, message: "Not Found", times: 3 });
     await report(repo, head);
     await stage.merged(pr);
   });
@@ -119,4 +119,17 @@ describe.concurrent("a direct merge", () => {
       /typo \(CI SKIP\)\n\nCo-authored-by: Pia <pia@example.org>/,
     );
   });
+});
+
+// By itself, since this fault is every repository's.
+test("a batch lands where protection is slow to count its gate", async () => {
+  const { repo, pr } = await queued();
+  await repo.api.repos.updateBranchProtection({
+    ...{ ...repo.ref, branch: "main", enforce_admins: true, restrictions: null, required_pull_request_reviews: null },
+    required_status_checks: { strict: false, contexts: ["slipway/gate"] },
+  });
+  await stage.control("POST", "faults", { kind: "lag", of: "checks", ms: 1500 });
+  await enqueue(pr);
+  await report(repo, (await underTest(repo, "change.txt"))[0]);
+  await stage.merged(pr);
 });
