@@ -1,4 +1,5 @@
 // Where the App is installed. A repository is found by its id, since its name may have passed to another.
+import { setTimeout as pause } from "node:timers/promises";
 import type { Octokit } from "@octokit/rest";
 import type { RepoRef } from "../pull-ref.ts";
 import { type GitHubApp, timeLimit } from "./app.ts";
@@ -13,11 +14,15 @@ export interface Installation {
 
 export type Whereabouts = RepoRef & { archived: boolean };
 
+/** A 422 says that the repository was removed. A bare 404 may be a mistake. */
+const MISSING_PAUSES_MS = [100, 400];
+
 /** Asks for a token to that one repository: the answer describes it, and no older token can make it stale. */
 export async function findInInstallation(
   github: GitHubApp,
   installationId: number,
   repoId: number,
+  [wait, ...further] = MISSING_PAUSES_MS,
 ): Promise<Whereabouts | "suspended" | undefined> {
   try {
     const { data } = await (await github.asApp()).rest.apps.createInstallationAccessToken({
@@ -31,6 +36,8 @@ export async function findInInstallation(
     return { installationId, repoId, owner: found.owner.login, repo: found.name, archived: found.archived };
   } catch (error) {
     if (isGitHubError(error, 403) && /suspended/i.test(error.message)) return "suspended";
+    if (isGitHubError(error, 404) && wait)
+      return pause(wait).then(() => findInInstallation(github, installationId, repoId, further));
     if (isGitHubError(error, 404, 422)) return undefined;
     throw error;
   }

@@ -1,5 +1,4 @@
 // Asks GitHub what has become of a repository, and acts on the answer. Webhooks only prompt the question.
-import { setTimeout as pause } from "node:timers/promises";
 import { findInInstallation, listInstallations, type Whereabouts } from "../github/installations.ts";
 import type { RepoRef } from "../pull-ref.ts";
 import type { Dormancy, KnownRepo } from "../store/overviews.ts";
@@ -8,9 +7,6 @@ import { pushesOf } from "../store/pushes.ts";
 import { REPOSITORY_LANES } from "../store/queues.ts";
 import { isAllowed, servesAnyOf } from "./allowed.ts";
 import type { Services } from "./services.ts";
-
-/** Letting go cancels every `/merge`, so one "not found" isn't enough. */
-const MISSING_PAUSES_MS = [50, 150, 400];
 
 export const isSamePlace = (a: RepoRef, b: RepoRef): boolean =>
   a.owner === b.owner && a.repo === b.repo && a.installationId === b.installationId;
@@ -56,16 +52,15 @@ const dormancy = (reason: Dormancy["reason"], earlier: Dormancy | undefined): Do
 
 async function search(services: Services, repo: RepoRef): Promise<Whereabouts | "suspended" | undefined> {
   const { github } = services;
-  const askAtHome = () => findInInstallation(github, repo.installationId, repo.repoId);
-  let atHome = await askAtHome();
+  const atHome = await findInInstallation(github, repo.installationId, repo.repoId);
   if (typeof atHome === "object") return atHome;
   for (const { id, owner, isSuspended } of await listInstallations(github)) {
     if (id === repo.installationId || isSuspended || !(await servesAnyOf(services, owner))) continue;
     const found = await findInInstallation(github, id, repo.repoId);
     if (typeof found === "object") return found;
   }
-  for (const wait of MISSING_PAUSES_MS) atHome ??= await pause(wait).then(askAtHome);
-  return atHome;
+  // Letting go cancels every `/merge`, so it takes more than one answer.
+  return atHome ?? findInInstallation(github, repo.installationId, repo.repoId, []);
 }
 
 export async function wakeParked({ redis, wakes }: Services, repo: RepoRef): Promise<void> {
