@@ -1,15 +1,7 @@
-import { unlessStatus } from "./errors.ts";
+import { secondsOf, type WorkflowRun } from "../policy/facts.ts";
+import { hasFailed } from "../policy/workflow-runs.ts";
+import { unlessMissing, unlessStatus } from "./errors.ts";
 import { allPages, type RepoApi } from "./repo.ts";
-
-export interface WorkflowRun {
-  id: number;
-  name: string;
-  /** Runs that share this supersede each other. */
-  workflow: string;
-  branch: string | null;
-  suiteId: number | undefined;
-  conclusion: string | null;
-}
 
 export const listWorkflowRuns = ({ octokit, at }: RepoApi, sha: string): Promise<WorkflowRun[]> =>
   allPages(async (page) => {
@@ -21,25 +13,26 @@ export const listWorkflowRuns = ({ octokit, at }: RepoApi, sha: string): Promise
       branch: run.head_branch,
       suiteId: run.check_suite_id,
       conclusion: run.conclusion,
+      event: run.event,
+      attempt: run.run_attempt ?? 1,
+      createdAt: secondsOf(run.created_at),
+      url: run.html_url,
     }));
   });
 
-/** A job that `needs` another has no check run until that one ends, so for a moment every check can be green. */
-export const betweenJobs = (runs: WorkflowRun[], busySuites: (number | undefined)[]): WorkflowRun[] =>
-  runs.filter(({ conclusion, suiteId }) => conclusion === null && !busySuites.includes(suiteId));
-
-const FAILED = ["failure", "timed_out", "cancelled"];
-
-/** The latest run of each workflow, where that failed. */
-export const failedWorkflowRuns = (runs: WorkflowRun[]): WorkflowRun[] =>
-  runs.filter(
-    (run) =>
-      FAILED.includes(run.conclusion ?? "") &&
-      !runs.some(({ workflow, id }) => workflow === run.workflow && id > run.id),
+/** For each job's check run, by its id, the attempt that it belongs to. Undefined once the run is deleted. */
+export async function readJobAttempts({ octokit, at }: RepoApi, { id }: WorkflowRun) {
+  const query = { ...at, run_id: id, filter: "all" } as const;
+  const jobs = await unlessMissing(
+    allPages(async (page) => (await octokit.rest.actions.listJobsForWorkflowRun({ ...query, ...page })).data.jobs),
   );
+  return jobs && new Map(jobs.map((job) => [Number(job.check_run_url.split("/").at(-1)), job.run_attempt ?? 1]));
+}
 
-export async function rerunFailedJobs({ octokit, at }: RepoApi, run: WorkflowRun): Promise<void> {
-  await octokit.rest.actions.reRunWorkflowFailedJobs({ ...at, run_id: run.id });
+/** A run that passed can hold a failed check too, and has no failed jobs to pick. */
+export async function rerunWorkflow({ octokit, at }: RepoApi, run: WorkflowRun): Promise<void> {
+  const { reRunWorkflow, reRunWorkflowFailedJobs } = octokit.rest.actions;
+  await (hasFailed(run) ? reRunWorkflowFailedJobs : reRunWorkflow)({ ...at, run_id: run.id });
 }
 
 /** GitHub approves only a fork's held run, and wants any other run again instead. */

@@ -1,8 +1,8 @@
 import type { CheckReport } from "../messages/check-report.ts";
-import { ACTIONS_APP } from "../policy/checks.ts";
-import { type CheckState, type ExternalCheck, secondsOf } from "../policy/facts.ts";
-import { betweenJobs, listWorkflowRuns } from "./actions.ts";
-import { unlessMissing } from "./errors.ts";
+import { type CheckState, type ExternalCheck, secondsOf, type WorkflowRun } from "../policy/facts.ts";
+import { ACTIONS_APP, isSuperseded, wholeRunResults } from "../policy/workflow-runs.ts";
+import { listWorkflowRuns, readJobAttempts } from "./actions.ts";
+import { unlessMissing, unlessStatus } from "./errors.ts";
 import { allPages, type RepoApi } from "./repo.ts";
 
 export interface OwnCheck {
@@ -25,11 +25,32 @@ export interface CommitChecks {
 /** All that GitHub takes in one request. */
 const MOST_ANNOTATIONS = 50;
 const PASSING = ["success", "neutral", "skipped"];
+export const STATUS_SOURCE = "status";
 
 const timeOf = (timestamp: string | null | undefined) => (timestamp ? secondsOf(timestamp) : undefined);
 
+const stateOf = (pending: boolean, result: string | null): CheckState =>
+  pending ? "pending" : PASSING.includes(result ?? "") ? "passed" : "failed";
+
+/** Check runs don't tell a rerun from a namesake, or a job from a step's report. Asks only where that matters. */
+async function withRunAttempts(api: RepoApi, runs: WorkflowRun[], checks: ExternalCheck[]): Promise<ExternalCheck[]> {
+  const unclear = runs.filter((run) => {
+    const held = checks.filter(({ workflowRun }) => workflowRun === run);
+    const hasNamesakes = new Set(held.map(({ name }) => name)).size < held.length;
+    return hasNamesakes || (isSuperseded(run, runs) && held.some(({ state }) => state === "failed"));
+  });
+  const jobs = new Map(await Promise.all(unclear.map(async (run) => [run, await readJobAttempts(api, run)] as const)));
+  return checks.map((check) => {
+    if (!check.workflowRun) return check;
+    const attempts = jobs.get(check.workflowRun);
+    return { ...check, runAttempt: attempts ? attempts.get(check.attempt) : 1 };
+  });
+}
+
 export async function readChecks(api: RepoApi, sha: string): Promise<CommitChecks> {
   const { octokit, at, app } = api;
+  const listing = listWorkflowRuns(api, sha);
+  listing.catch(() => {});
   const [runs, statuses] = await Promise.all([
     allPages(
       async (page) =>
@@ -41,42 +62,42 @@ export async function readChecks(api: RepoApi, sha: string): Promise<CommitCheck
   ]);
   const others = runs.filter((run) => run.app?.id !== app.id);
 
-  const actions = others.filter((run) => run.app?.slug === ACTIONS_APP);
-  const workflowRuns = actions.length > 0 ? await listWorkflowRuns(api, sha) : [];
-  const busySuites = actions.filter(({ status }) => status !== "completed").map((run) => run.check_suite?.id);
-  // A job's name in two suites is either one workflow started twice, or two workflows that must both pass.
-  const sourceOf = (run: (typeof runs)[number]) =>
-    run.app?.slug === ACTIONS_APP
-      ? `${ACTIONS_APP} ${workflowRuns.find(({ suiteId }) => suiteId === run.check_suite?.id)?.workflow ?? run.check_suite?.id}`
-      : `app ${run.app?.id}`;
-  const stateOf = (pending: boolean, result: string | null): CheckState =>
-    pending ? "pending" : PASSING.includes(result ?? "") ? "passed" : "failed";
+  const usesActions = others.some((run) => run.app?.slug === ACTIONS_APP);
+  // A server can have Actions turned off.
+  const workflowRuns = (await (usesActions ? listing : unlessStatus([403, 404], listing))) ?? [];
+  const checkRuns = others.map((run): ExternalCheck => {
+    const suite = run.check_suite?.id;
+    const isActions = run.app?.slug === ACTIONS_APP;
+    const workflowRun = isActions ? workflowRuns.find(({ suiteId }) => suiteId === suite) : undefined;
+    return {
+      name: run.name,
+      state: stateOf(run.status !== "completed", run.conclusion),
+      // A job's name in two suites is either one workflow started twice, or two workflows that must both pass.
+      source: isActions ? `${ACTIONS_APP} ${workflowRun?.workflow ?? suite}` : `app ${run.app?.id}`,
+      attempt: Number(run.id),
+      url: run.html_url ?? undefined,
+      app: run.app?.id,
+      skipped: run.conclusion === "skipped",
+      cancelled: run.conclusion === "cancelled",
+      // A rerun tests the same merge commit as the run's first attempt.
+      startedAt: workflowRun?.createdAt ?? timeOf(run.started_at),
+      changedAt: timeOf(run.completed_at ?? run.started_at),
+      workflowRun,
+    };
+  });
+  const placed = await withRunAttempts(api, workflowRuns, checkRuns);
 
   return {
     external: [
-      ...others.map((run) => ({
-        name: run.name,
-        state: stateOf(run.status !== "completed", run.conclusion),
-        source: sourceOf(run),
-        attempt: Number(run.id),
-        url: run.html_url ?? undefined,
-        app: run.app?.id,
-        skipped: run.conclusion === "skipped",
-        changedAt: timeOf(run.completed_at ?? run.started_at),
-      })),
-      ...betweenJobs(workflowRuns, busySuites).map((run) => ({
-        name: run.name,
-        state: "pending" as const,
-        source: `${ACTIONS_APP} run ${run.id}`,
-        attempt: run.id,
-        url: undefined,
-      })),
+      ...placed,
+      ...wholeRunResults(workflowRuns, placed),
       ...statuses.map((status) => ({
         name: status.context,
         state: stateOf(status.state === "pending", status.state),
-        source: "status",
+        source: STATUS_SOURCE,
         attempt: Number(status.id),
         url: status.target_url ?? undefined,
+        startedAt: timeOf(status.created_at),
         changedAt: timeOf(status.updated_at),
       })),
     ],

@@ -1,8 +1,13 @@
+import { unique } from "../collections.ts";
 import type { Problem } from "../problem.ts";
 import { matchesName } from "../text/patterns.ts";
 import { listed, quoted } from "../text/words.ts";
 import type { CheckState, ExternalCheck } from "./facts.ts";
 import type { RunView } from "./runs.ts";
+import { latestAttempts } from "./standing-checks.ts";
+import { ACTIONS_APP, isHeld } from "./workflow-runs.ts";
+
+export { ACTIONS_APP, latestAttempts };
 
 export const GATE_CHECK = "slipway/gate";
 export const LABELS_CHECK = "slipway/labels";
@@ -12,8 +17,6 @@ export const codegenCheck = (name: string): string => `slipway/codegen/${name}`;
 export const jobCheck = (name: string): string => `slipway/job/${name}`;
 export const headCheck = (check: string): string => check.replace("slipway/", "slipway/staging/");
 export const rehearsalCheck = (check: string): string => check.replace("slipway/", "slipway/rehearsal/");
-
-export const ACTIONS_APP = "github-actions";
 
 /** The gate states these checks' reasons itself, so requiring them adds nothing. */
 export const PART_OF_THE_GATE = [GATE_CHECK, LABELS_CHECK, CONFIG_CHECK, REVIEW_CHECK];
@@ -32,30 +35,60 @@ export interface CheckResult {
   /** Changes when it is run again. */
   attemptId: string;
   optional?: boolean | undefined;
-  /** Slipway's own runs know better than "look at its log". */
+  /** Where there is more to say than "look at its log". Several checks can share one. */
   problem?: Problem | undefined;
   run?: RunView;
   external?: ExternalCheck;
+  /** Pending for want of a result, with nothing known to be running. */
+  isAwaited?: boolean;
 }
 
 export type JudgedCheck = CheckResult & { counts: boolean };
 
-export function latestAttempts(checks: readonly ExternalCheck[]): ExternalCheck[] {
-  const latest = new Map<string, ExternalCheck>();
-  for (const check of checks) {
-    const key = JSON.stringify([check.source, check.name]);
-    if (check.attempt > (latest.get(key)?.attempt ?? -1)) latest.set(key, check);
-  }
-  return [...latest.values()].sort((a, b) => a.name.localeCompare(b.name));
+function wholeRunProblem({ name, state, workflowRun, isWholeRun }: ExternalCheck): Problem | undefined {
+  if (!isWholeRun || !workflowRun) return undefined;
+  const workflow = `The workflow ${quoted(name)}`;
+  if (isHeld(workflowRun))
+    return { cause: `${workflow} is waiting for approval.`, remedy: "Someone with write access can `/ok-to-test`." };
+  if (state !== "failed") return undefined;
+  const link = { label: "The run", url: workflowRun.url };
+  return workflowRun.conclusion === "cancelled"
+    ? { cause: `${workflow} was cancelled.`, remedy: "`/retest` runs it again.", link }
+    : {
+        cause: `${workflow} failed outside its jobs, as it does when its file is invalid.`,
+        remedy: "Push a fix, or `/retest` if the fault was GitHub's.",
+        link,
+      };
 }
 
-export const externalResults = (checks: readonly ExternalCheck[], waivers: Waiver[]): CheckResult[] =>
-  latestAttempts(checks).map((external) => ({
-    name: external.name,
-    state: waivers.some(({ check }) => check === external.name) ? "passed" : external.state,
-    attemptId: String(external.attempt),
-    external,
-  }));
+/** A `push` run tests the head alone. Anything else may have tested it merged into the base of that time. */
+const testedOldBase = ({ state, startedAt = 0, workflowRun }: ExternalCheck, retargetedAt: number | undefined) =>
+  retargetedAt !== undefined && state === "passed" && startedAt <= retargetedAt && workflowRun?.event !== "push";
+
+export function externalResults(
+  checks: readonly ExternalCheck[],
+  waivers: Waiver[],
+  retargetedAt?: number,
+  ignored: string[] = [],
+): CheckResult[] {
+  const standing = latestAttempts(checks);
+  const isWaived = ({ name }: ExternalCheck) => waivers.some(({ check }) => check === name);
+  const outdated = standing.filter((check) => !isWaived(check) && testedOldBase(check, retargetedAt));
+  const about = (names: string[]) => ({
+    cause: `${listed(unique(names).map(quoted), "and", 30)} ran before the base branch changed.`,
+    remedy:
+      "Start CI afresh: push, `/rebase`, or close and reopen the pull request. An admin can `/override` a check that the base doesn't affect.",
+  });
+  const shared = about(outdated.map(({ name }) => name).filter((name) => !matchesName(ignored, name)));
+  return standing.map((external): CheckResult => {
+    const { name, state } = external;
+    const result = { name, attemptId: String(external.attempt), external };
+    if (isWaived(external)) return { ...result, state: "passed" };
+    if (!outdated.includes(external)) return { ...result, state, problem: wholeRunProblem(external) };
+    const problem = matchesName(ignored, name) ? about([name]) : shared;
+    return { ...result, state: "pending", problem, isAwaited: true };
+  });
+}
 
 export const isFromActions = ({ external }: CheckResult): boolean => external?.source.startsWith(ACTIONS_APP) ?? false;
 
@@ -73,7 +106,7 @@ export function checkProblems(results: readonly CheckResult[], required: string[
   const about = (names: string[], cause: (names: string) => string, remedy: string): Problem[] =>
     names.length > 0 ? [{ cause: cause(listed([...new Set(names)].map(quoted), "and", 30)), remedy }] : [];
   return [
-    ...counted.flatMap(({ problem }) => problem ?? []),
+    ...unique(counted.flatMap(({ problem }) => problem ?? [])),
     ...about(
       plainly("failed"),
       (names) => `${names} failed.`,

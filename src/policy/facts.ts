@@ -68,7 +68,32 @@ export interface ExternalCheck {
   app?: number | undefined;
   /** It counts as passed, but tested nothing. */
   skipped?: boolean | undefined;
+  /** It counts as failed, but found no fault. */
+  cancelled?: boolean | undefined;
+  /** Not ended, or cancelled, after an attempt that failed. */
+  followsFailure?: boolean;
+  startedAt?: number | undefined;
   changedAt?: number | undefined;
+  /** The run of GitHub Actions whose suite it is in. */
+  workflowRun?: WorkflowRun | undefined;
+  /** Which attempt of that run it is a job of. Undefined for a check run that isn't a job. */
+  runAttempt?: number | undefined;
+  /** It stands for the run itself, under the run's name. */
+  isWholeRun?: boolean;
+}
+
+export interface WorkflowRun {
+  id: number;
+  name: string;
+  /** Runs that share this supersede each other. */
+  workflow: string;
+  event: string;
+  attempt: number;
+  branch: string | null;
+  suiteId: number | undefined;
+  conclusion: string | null;
+  createdAt: number;
+  url: string;
 }
 
 /** What git says about the head against the tip of its base. */

@@ -38,6 +38,8 @@ export function withFailures(
 ): FailureMemory {
   const rows = checks.flatMap((check): FailureRow[] => {
     const { name, attemptId, state, run, external } = check;
+    // The gate says why it waits, and nothing is being run again.
+    if (check.isAwaited) return [];
     if (state === "pending") {
       return memory.rows
         .filter((row) => row.name === name)
@@ -88,7 +90,7 @@ export function decideRetest(
   const memory = stored?.sha === head ? stored : { sha: head, used: 0, replaced: [] };
   const counted = checks.filter((check) => check.counts);
   const failed = counted.filter(({ state }) => state === "failed");
-  const running = counted.some(({ state, run }) => state === "pending" && !run?.heldBack);
+  const running = counted.some(({ state, run, isAwaited }) => state === "pending" && !run?.heldBack && !isAwaited);
   const worthIt = failed.every(
     (check) => (check.run ? !isDrift(check) : isFromActions(check)) && !memory.replaced.includes(identity(check)),
   );

@@ -12,14 +12,19 @@ export interface CheckFacts {
   waivers: Waiver[];
   /** Required jobs that their path filters leave out of this pull request. */
   notApplicable: string[];
+  /** Other CI's checks that are expected and haven't reported. */
+  awaited?: CheckResult[];
+  /** When the base branch last changed. */
+  retargetedAt?: number | undefined;
 }
 
 /** Slipway's runs and other CI's checks as one list. */
 export function judgeChecks(
-  { checks, runs, requiredChecks, waivers, notApplicable }: CheckFacts,
+  { checks, runs, requiredChecks, waivers, notApplicable, awaited = [], retargetedAt }: CheckFacts,
   config: Config,
 ): JudgedCheck[] {
-  const present = [...runs.map(runResult), ...externalResults(checks, waivers)];
+  const external = externalResults(checks, waivers, retargetedAt, config.merge.ignoreChecks);
+  const present = [...runs.map(runResult), ...external, ...awaited];
   const excused = [...notApplicable, ...waivers.map(({ check }) => check)]
     .filter((name) => !present.some((check) => check.name === name))
     .map((name): CheckResult => ({ name, state: "passed", attemptId: "" }));

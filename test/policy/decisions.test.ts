@@ -4,11 +4,11 @@ import { unliftedHolds } from "../../src/commands/history.ts";
 import { judgeMessage } from "../../src/commands/judge.ts";
 import { messageFrom } from "../../src/commands/message.ts";
 import { configSchema } from "../../src/config/schema.ts";
-import { betweenJobs } from "../../src/github/actions.ts";
 import { assess } from "../../src/policy/assess.ts";
 import { checkProblems, latestAttempts } from "../../src/policy/checks.ts";
 import { consentProblem, withSightings } from "../../src/policy/heads.ts";
 import { standingOf, withAction } from "../../src/policy/ledger.ts";
+import { wholeRunResults } from "../../src/policy/workflow-runs.ts";
 
 const [OLD, HEAD] = ["a".repeat(40), "b".repeat(40)];
 const SEEDED = { seed: 7, numRuns: 200 };
@@ -196,8 +196,9 @@ describe("checks", () => {
   });
 
   test("a workflow that is between two jobs is still pending", () => {
-    const runs = [null, null, "success"].map((conclusion, suiteId) => ({ conclusion, suiteId }));
-    expect(betweenJobs(runs, [0])).toEqual([runs[1]]);
+    const runs = [null, null, "success"].map((conclusion, id) => ({ conclusion, id, workflow: String(id) }));
+    const busy = { name: "unit", state: "pending", workflowRun: runs[0] };
+    expect(wholeRunResults(runs, [busy])).toMatchObject([{ state: "pending", workflowRun: runs[1] }]);
   });
 });
 

@@ -1,6 +1,8 @@
 import { type CommitChecks, readChecks } from "../../github/checks.ts";
+import { withStatusStarts } from "../../github/earlier-checks.ts";
 import { type CheckFacts, judgeChecks } from "../../policy/judged-checks.ts";
 import { isAutomatic } from "../../policy/pull-runs.ts";
+import { gatherAwaited } from "./awaited.ts";
 import type { Surroundings } from "./gather.ts";
 import { definitionsOf, orderRuns, standingWaivers } from "./orders.ts";
 import type { Step } from "./step.ts";
@@ -23,8 +25,11 @@ export async function gatherChecks(
       !isAutomatic(each, pull.baseBranch, contents.comparison) &&
       !runs.some(({ definition }) => definition.check === each.check),
   );
+  const { retargetedAt } = step.record.heads;
   return {
-    checks: external,
+    checks: retargetedAt === undefined ? external : await withStatusStarts(api, pull.head, external),
+    retargetedAt,
+    ...(await gatherAwaited(step, surroundings, external, requiredChecks)),
     own,
     runs,
     requiredChecks,

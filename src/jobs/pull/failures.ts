@@ -41,7 +41,7 @@ export async function retestUnasked(
   if (!decision) return false;
 
   if (decision.do === "retest") {
-    const { problems, workflows } = await restart(step, decision.failed, false);
+    const { problems, workflows } = await restart(step, decision.failed);
     // A workflow can't be run again until all its jobs have ended, and its ending wakes us.
     if (workflows === 0 && !decision.failed.some(({ run }) => run)) return false;
     if (problems.length > 0) {

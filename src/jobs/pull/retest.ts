@@ -1,7 +1,7 @@
-import { failedWorkflowRuns, listWorkflowRuns, rerunFailedJobs } from "../../github/actions.ts";
+import { unique } from "../../collections.ts";
+import { rerunWorkflow } from "../../github/actions.ts";
 import { isRefusal, reasonOf } from "../../github/errors.ts";
 import type { JudgedCheck } from "../../policy/checks.ts";
-import { ACTIONS_APP, isFromActions } from "../../policy/checks.ts";
 import { type Vouch, withAsked } from "../../policy/pull-runs.ts";
 import { runAgain } from "../../policy/runs.ts";
 import { type Problem, ProblemError } from "../../problem.ts";
@@ -11,17 +11,18 @@ import type { Surroundings } from "./gather.ts";
 import { definitionsOf, requestsOf } from "./orders.ts";
 import type { Step } from "./step.ts";
 
-/** Runs these failed checks again where Slipway can. Gives what it couldn't, and how many workflows it started. */
-export async function restart({ api, pull, record }: Step, failed: JudgedCheck[], everyWorkflow: boolean) {
+/**
+ * Runs these failed checks again where Slipway can. Gives what it couldn't, how many workflows it asked for, and
+ * those that it can't ask for until they end.
+ */
+export async function restart({ api, record }: Step, failed: JudgedCheck[]) {
   record.runs = runAgain(record.runs, ({ check }) => failed.some(({ name, run }) => run && name === check));
 
-  const listedRuns = everyWorkflow || failed.some(isFromActions) ? await listWorkflowRuns(api, pull.head) : [];
-  const workflows = failedWorkflowRuns(listedRuns).filter(
-    ({ workflow }) => everyWorkflow || failed.some(({ external }) => external?.source === `${ACTIONS_APP} ${workflow}`),
-  );
+  const holders = unique(failed.flatMap(({ external }) => external?.workflowRun ?? []));
+  const workflows = holders.filter(({ conclusion }) => conclusion !== null);
   const problems: Problem[] = [];
   for (const run of workflows) {
-    await rerunFailedJobs(api, run).catch((error: unknown) => {
+    await rerunWorkflow(api, run).catch((error: unknown) => {
       if (!isRefusal(error)) throw error;
       problems.push({
         cause: `GitHub won't run ${quoted(run.name)} again: ${reasonOf(error)}.`,
@@ -30,14 +31,14 @@ export async function restart({ api, pull, record }: Step, failed: JudgedCheck[]
     });
   }
 
-  const foreign = failed.filter((check) => check.external && !isFromActions(check));
+  const foreign = failed.filter((check) => check.external && !check.external.workflowRun);
   if (foreign.length > 0) {
     problems.push({
       cause: `Slipway can't start ${listed(foreign.map(({ name }) => quoted(name)))}, which another CI reports.`,
       remedy: "Run it again from that CI's own page.",
     });
   }
-  return { problems, workflows: workflows.length };
+  return { problems, workflows: workflows.length, unfinished: holders.filter((run) => !workflows.includes(run)) };
 }
 
 /** `repeated`: an earlier try may already have restarted everything, so finding nothing failed is no fault. */
@@ -54,12 +55,22 @@ export async function retestPull(
   const own = [...failed, ...waiting].filter(({ run }) => run).map(({ name }) => name);
   step.record.requests = withAsked(requestsOf(step), definitionsOf(step, surroundings), own, vouch);
 
-  const { problems, workflows } = await restart(step, failed, !requiredOnly);
-  if (failed.length + waiting.length + workflows === 0 && !repeated) {
+  const { problems, workflows, unfinished } = await restart(step, failed);
+  if (unfinished.length > 0 && !repeated) {
     problems.push({
-      cause: `Nothing ${requiredOnly ? "required " : ""}has failed on this head.`,
-      remedy: "To run a passing check again, use its Re-run button.",
+      cause: `GitHub can't run ${listed(unfinished.map(({ name }) => quoted(name)))} again while it is still going.`,
+      remedy: "Comment `/retest` once it has ended.",
     });
+  }
+  if (failed.length + waiting.length === 0 && !repeated) {
+    const stuck = unique(checks.flatMap(({ run, problem }) => (run ? [] : (problem ?? []))));
+    problems.push(
+      {
+        cause: `Nothing ${requiredOnly ? "required " : ""}has failed on this head.`,
+        remedy: stuck.length > 0 ? "Nothing was started." : "To run a passing check again, use its Re-run button.",
+      },
+      ...stuck,
+    );
   }
   if (problems.length > 0) throw new ProblemError(...problems);
   return workflows > 0 ? "changed" : undefined;

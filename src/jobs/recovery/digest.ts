@@ -3,6 +3,7 @@ import { createHash } from "node:crypto";
 import type { ListedPull } from "../../github/changes.ts";
 import type { OwnWrites } from "../../github/own-writes.ts";
 import type { ExternalCheck, Pull } from "../../policy/facts.ts";
+import { latestAttempts } from "../../policy/standing-checks.ts";
 import type { Digest } from "../../store/repos.ts";
 
 const hashOf = (parts: string[]): string =>
@@ -21,9 +22,8 @@ export const checksHash = (checks: ExternalCheck[]): string =>
 
 /** How many of other CI's checks have yet to pass. */
 export function outstandingChecks(checks: ExternalCheck[], required: string[]): number {
-  const latest = new Map(checks.toSorted((a, b) => a.attempt - b.attempt).map((it) => [`${it.source} ${it.name}`, it]));
   const absent = required.filter((name) => !name.startsWith("slipway/") && !checks.some((it) => it.name === name));
-  return [...latest.values()].filter(({ state }) => state !== "passed").length + new Set(absent).size;
+  return latestAttempts(checks).filter(({ state }) => state !== "passed").length + new Set(absent).size;
 }
 
 export function digestOf(pull: Pull, writes: OwnWrites): Pick<Digest, "head" | "shape" | "until"> {

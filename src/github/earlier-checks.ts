@@ -1,0 +1,40 @@
+// What other CI did before now: on other commits, and on the way to a status.
+import { type ExternalCheck, type Pull, secondsOf } from "../policy/facts.ts";
+import { readChecks, STATUS_SOURCE } from "./checks.ts";
+import { unlessStatus } from "./errors.ts";
+import { allPages, type RepoApi } from "./repo.ts";
+
+const SAMPLES = 3;
+
+/** None for a commit that GitHub no longer has. */
+export const readExternalChecks = async (api: RepoApi, sha: string): Promise<ExternalCheck[]> =>
+  (await unlessStatus([404, 422], readChecks(api, sha)))?.external ?? [];
+
+/** The heads of a few closed and a few open pull requests with the same base. */
+export async function recentHeads({ octokit, at }: RepoApi, pull: Pull): Promise<string[]> {
+  const heads = async (state: "closed" | "open") => {
+    const query = { state, base: pull.baseBranch, sort: "updated", direction: "desc", per_page: SAMPLES + 1 } as const;
+    const { data } = await octokit.rest.pulls.list({ ...at, ...query });
+    const others = data.filter(({ number, head }) => number !== pull.number && head.sha !== pull.head);
+    return others.slice(0, SAMPLES).map(({ head }) => head.sha);
+  };
+  return (await Promise.all([heads("closed"), heads("open")])).flat();
+}
+
+/** A status has only the time of its result. Its work began with the pending status just before, if there is one. */
+export async function withStatusStarts(
+  { octokit, at }: RepoApi,
+  sha: string,
+  checks: ExternalCheck[],
+): Promise<ExternalCheck[]> {
+  if (!checks.some(({ source }) => source === STATUS_SOURCE)) return checks;
+  const statuses = await allPages(
+    async (page) => (await octokit.rest.repos.listCommitStatusesForRef({ ...at, ref: sha, ...page })).data,
+  );
+  const newestFirst = statuses.toSorted((a, b) => Number(b.id) - Number(a.id));
+  return checks.map((check) => {
+    if (check.source !== STATUS_SOURCE) return check;
+    const before = newestFirst.find(({ id, context }) => context === check.name && id < check.attempt);
+    return before?.state === "pending" ? { ...check, startedAt: secondsOf(before.created_at) } : check;
+  });
+}
