@@ -87,6 +87,16 @@ export class WorkingCopy {
     return this.head();
   }
 
+  /** Gives the last commit a signature, which the playground takes as verified, and gives its new SHA. */
+  async sign(): Promise<string> {
+    const signature = "gpgsig -----BEGIN PGP SIGNATURE-----\n playground\n -----END PGP SIGNATURE-----";
+    const commit = await this.git("cat-file", "commit", "HEAD");
+    await this.write({ ".git/signed": `${commit.replace("\n\n", `\n${signature}\n\n`)}\n` });
+    const sha = await this.git("hash-object", "-t", "commit", "-w", ".git/signed");
+    await this.git("reset", "--soft", sha);
+    return sha;
+  }
+
   async push(): Promise<void> {
     await this.git("push", "--set-upstream", "origin", "HEAD");
   }

@@ -3,11 +3,13 @@ import type { GraphQLFieldResolver, GraphQLSchema } from "graphql";
 import { z } from "zod";
 import { ApiError, unsupported } from "./errors.ts";
 import type { PostNode } from "./hub.ts";
-import { isPull, nodeId, type Pull, type Reaction } from "./model.ts";
+import { branchTip, isPull, nodeId, type Pull, type Reaction, type Repo, type ReviewComment } from "./model.ts";
 import { announce, READ_ISSUES, react, writeIssues } from "./posts.ts";
 import { type Call, input, isHidden, ok, route, signedIn } from "./route.ts";
 import { canSee, demand, type Need, need } from "./rules/access.ts";
-import { actorObject, timelineItems } from "./timeline.ts";
+import { guardsOn } from "./rules/protection.ts";
+import { reviewDecision, threadsOf } from "./rules/reviews.ts";
+import { actorObject, connection, type Slice, timelineItems } from "./timeline.ts";
 
 const CONTENTS: Record<string, string> = {
   THUMBS_UP: "+1",
@@ -47,10 +49,33 @@ const reactionObject = ({ id, user, content, createdAt }: Reaction) => ({
   createdAt,
 });
 
+/** `refUpdateRule` shows classic protection only, never a ruleset. */
+function refObject(repo: Repo, name: string) {
+  const oid = branchTip(repo, name);
+  const guard = repo.protections.get(name);
+  const rule = guard && {
+    pattern: name,
+    allowsDeletions: guard.allowDeletion,
+    allowsForcePushes: guard.allowForce,
+    requiredApprovingReviewCount: guard.reviews?.count ?? null,
+    requiredStatusCheckContexts: guard.checks?.required.map(({ context }) => context) ?? [],
+    requiresCodeOwnerReviews: guard.reviews?.codeOwners ?? false,
+    requiresConversationResolution: guard.threads,
+    requiresLinearHistory: guard.linear,
+    requiresSignatures: guard.signatures,
+  };
+  return oid ? { name, target: { __typename: "Commit", oid }, refUpdateRule: rule ?? null } : null;
+}
+
+const threadObject = ({ id, resolved = false }: ReviewComment) => ({ id: nodeId("PRRT", id), isResolved: resolved });
+
 const pullFields = (pr: Pull) => ({
   headRefOid: pr.pull.headSha,
   headRefName: pr.pull.headRef,
   baseRefName: pr.pull.baseRef,
+  baseRef: () => refObject(pr.repo, pr.pull.baseRef),
+  reviewDecision: () => reviewDecision(pr, guardsOn(pr.repo, pr.pull.baseRef)),
+  reviewThreads: (slice: Slice) => connection(threadsOf(pr).map(threadObject), slice),
   timelineItems: (args: Parameters<typeof timelineItems>[1]) => timelineItems(pr, args),
 });
 
@@ -99,7 +124,42 @@ const setDraft =
     return { clientMutationId: input.clientMutationId, pullRequest: nodeObject(call, input.pullRequestId) };
   };
 
+const setResolved =
+  (call: Call, resolved: boolean) =>
+  ({ input }: Mutation<{ threadId: string }>) => {
+    const { issue, post } = lookUp(
+      call,
+      input.threadId.replace(/^PRRT_/, "PRRC_"),
+      need("read", "pull_requests:write"),
+    );
+    const thread = isPull(issue) ? threadsOf(issue).find((first) => first === post) : undefined;
+    if (!thread) throw new ApiError(422, "Not a review thread");
+    if (issue.user !== call.actor.user) demand(call.actor, issue.repo, need("write", "contents:write"));
+    thread.resolved = resolved;
+    return { clientMutationId: input.clientMutationId, thread: threadObject(thread) };
+  };
+
+function repositoryObject(call: Call, owner: string, name: string) {
+  const repo = call.hub.repo(owner, name);
+  if (!repo || !canSee(call.actor, repo))
+    throw new ApiError(404, `Could not resolve to a Repository with the name '${owner}/${name}'.`);
+  return {
+    ref({ qualifiedName }: { qualifiedName: string }) {
+      demand(call.actor, repo, need("read", "contents:read"));
+      return refObject(repo, qualifiedName.replace(/^refs\/heads\//, ""));
+    },
+    pullRequest({ number }: { number: number }) {
+      const issue = repo.issues[number - 1];
+      if (!issue?.pull) throw new ApiError(404, `Could not resolve to a PullRequest with the number of ${number}.`);
+      return nodeObject(call, nodeId("PR", issue.id));
+    },
+  };
+}
+
 const rootObject = (call: Call) => ({
+  repository: ({ owner, name }: { owner: string; name: string }) => repositoryObject(call, owner, name),
+  resolveReviewThread: setResolved(call, true),
+  unresolveReviewThread: setResolved(call, false),
   node: ({ id }: { id: string }) => nodeObject(call, id),
   nodes({ ids }: { ids: string[] }) {
     if (ids.length > 100)

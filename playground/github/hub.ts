@@ -82,7 +82,6 @@ export class Hub {
       events: manifest.default_events,
     };
     this.bot = this.account("slipway[bot]");
-    this.bot.app = this.app;
   }
 
   nextId(): number {
@@ -92,7 +91,7 @@ export class Hub {
   /** People exist once named. */
   account(login: string): Account {
     if (!LOGIN.test(login)) throw new ApiError(404, "Not Found");
-    const account = this.accounts.get(login.toLowerCase()) ?? {
+    const account: Account = this.accounts.get(login.toLowerCase()) ?? {
       id: this.nextId(),
       login,
       type: login.endsWith("[bot]") ? "Bot" : "User",
@@ -100,6 +99,7 @@ export class Hub {
       url: `${this.apiUrl}/users/${encodeURIComponent(login)}`,
       htmlUrl: `${this.origin}/${encodeURIComponent(login)}`,
       createdAt: timestamp(),
+      app: login.endsWith("[bot]") ? this.appNamed(login.replace("[bot]", "").toLowerCase()) : undefined,
     };
     this.accounts.set(login.toLowerCase(), account);
     return account;
@@ -112,14 +112,15 @@ export class Hub {
     return account;
   }
 
-  /** Another CI system, such as GitHub Actions. */
-  otherApp(slug: string, name = slug): App {
+  /** Other Apps, such as GitHub Actions, exist once named. */
+  appNamed(slug: string): App {
+    if (slug === this.app.slug) return this.app;
     const app = this.#otherApps.get(slug) ?? {
       id: slug === "github-actions" ? 15368 : this.nextId(),
       slug,
-      name,
+      name: slug === "github-actions" ? "GitHub Actions" : slug,
       owner: this.app.owner,
-      permissions: { checks: "write" },
+      permissions: { checks: "write", statuses: "write" },
       events: [],
     };
     this.#otherApps.set(slug, app);

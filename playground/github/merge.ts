@@ -5,7 +5,8 @@ import { type Account, branchTip, openPulls, type Pull } from "./model.ts";
 import { announce } from "./posts.ts";
 import { closePull, comparePull } from "./pulls.ts";
 import { type RepoCall, signedIn } from "./route.ts";
-import { guardsFor, isBehind, mergeRefusal } from "./rules/protection.ts";
+import { commitsRefusal } from "./rules/commits.ts";
+import { apiMessage, firstRefusal, guardsFor, isBehind, mergeRefusal } from "./rules/protection.ts";
 import { record } from "./timeline.ts";
 
 export interface MergeRequest {
@@ -29,6 +30,11 @@ export async function mergePull(call: RepoCall, pr: Pull, request: MergeRequest)
   const user = signedIn(call);
   const base = branchTip(repo, pull.baseRef);
   if (pr.closedAt || !base) throw cannot("Pull Request is not mergeable");
+  if (pull.stack)
+    throw new ApiError(
+      403,
+      "Merging stacked PRs via this endpoint is not supported. Use the asynchronous merge endpoint instead.",
+    );
   if (request.sha && request.sha !== pull.headSha)
     throw new ApiError(409, "Head branch was modified. Review and try the merge again.");
   if (pull.draft) throw cannot("Pull Request is still a draft");
@@ -36,18 +42,20 @@ export async function mergePull(call: RepoCall, pr: Pull, request: MergeRequest)
   if (!repo.settings[method.setting]) throw cannot(`${method.name} are not allowed on this repository.`);
   const tree = await repo.git.mergeTree(base, pull.headSha);
   if (!tree) throw cannot("Pull Request is not mergeable");
-  const guards = guardsFor(actor, repo, pull.baseRef);
-  const refusal = mergeRefusal(pr, guards);
-  if (refusal) throw cannot(refusal);
+  const guards = guardsFor(actor, repo, pull.baseRef, "merge");
+  const refusal = await mergeRefusal(pr, guards, request.merge_method);
+  if (refusal) throw cannot(apiMessage(refusal));
   if (await isBehind(pr, guards)) throw cannot("Head branch is not up to date with the base branch.");
-  if (request.merge_method === "merge" && guards.some((guard) => guard.linear))
-    throw cannot("This branch must not contain merge commits.");
   const workflow = await workflowRefusal(actor, repo, base, tree);
   if (workflow) throw new ApiError(403, workflow);
 
   const sha = await (request.merge_method === "rebase"
     ? rebase(pr, base, user)
     : commitMerge(pr, base, tree, user, request));
+  const late = await firstRefusal(guards, async (guard) =>
+    commitsRefusal(guard, pull.baseRef, await repo.git.range(base, sha)),
+  );
+  if (late) throw cannot(apiMessage(late));
   await moveRef(hub, repo, { ref: `refs/heads/${pull.baseRef}`, before: base, after: sha }, user, () =>
     closePull(hub, pr, user, sha),
   );
@@ -66,10 +74,10 @@ function commitMerge(
     `${request.commit_title ?? title}\n\n${request.commit_message ?? body}`;
   if (request.merge_method === "squash") {
     const list = pull.commits.map((commit) => `* ${commit.message}`).join("\n\n");
-    return repo.git.writeCommit(tree, [base], message(`${pr.title} (#${pr.number})`, list), identityOf(pr.user));
+    return repo.git.writeSigned(tree, [base], message(`${pr.title} (#${pr.number})`, list), identityOf(pr.user));
   }
   const title = `Merge pull request #${pr.number} from ${pull.headRepo.owner.login}/${pull.headRef}`;
-  return repo.git.writeCommit(tree, [base, pull.headSha], message(title, pr.title), identityOf(user));
+  return repo.git.writeSigned(tree, [base, pull.headSha], message(title, pr.title), identityOf(user));
 }
 
 async function rebase({ repo: { git }, pull }: Pull, base: string, user: Account): Promise<string> {

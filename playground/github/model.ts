@@ -1,4 +1,5 @@
 import type { Commit, FileChange, GitStore } from "./git/store.ts";
+import type { RulesetFields } from "./rules/ruleset.ts";
 
 export const ROLES = ["none", "read", "triage", "write", "maintain", "admin"] as const;
 export type Role = (typeof ROLES)[number];
@@ -129,21 +130,27 @@ export interface RequiredCheck {
 /** What classic protection or a ruleset demands of a branch. */
 export interface Guard {
   checks?: { strict: boolean; required: RequiredCheck[] };
-  reviews?: { count: number; dismissStale: boolean };
+  reviews?: {
+    count: number;
+    dismissStale: boolean;
+    codeOwners: boolean;
+    lastPush: boolean;
+    methods?: string[];
+    /** Slugs of the Apps that classic protection lets do without a pull request. */
+    exemptApps?: string[];
+  };
+  threads: boolean;
+  signatures: boolean;
   allowForce: boolean;
   allowDeletion: boolean;
   linear: boolean;
   adminsBypass: boolean;
-  bypassApps: number[];
+  /** Absent for classic protection. */
+  ruleset?: RulesetFields;
 }
 
-export interface Ruleset {
+export interface Ruleset extends RulesetFields {
   id: number;
-  name: string;
-  enforcement: string;
-  include: string[];
-  exclude: string[];
-  rules: { type: string; parameters?: unknown }[];
   guard: Guard;
 }
 
@@ -203,6 +210,19 @@ export interface PullDetails {
   requestedReviewers: Account[];
   requestedTeams: Team[];
   timeline: TimelineEvent[];
+  /** Ids rise with time, so `id` tells the reviews that came after it. */
+  lastPush: { by: Account; id: number };
+  stack?: Stack;
+}
+
+/** GitHub's own kind of stack, bottom first. */
+export interface Stack {
+  id: number;
+  number: number;
+  baseRef: string;
+  baseSha: string;
+  pulls: Pull[];
+  createdAt: string;
 }
 
 export interface TimelineEvent {
@@ -241,6 +261,8 @@ export interface ReviewComment extends Post {
   line: number;
   commitId: string;
   inReplyTo?: number;
+  /** On the first comment of a thread. */
+  resolved?: boolean;
 }
 
 export interface CheckSuite {

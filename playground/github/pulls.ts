@@ -57,7 +57,7 @@ export async function synchronize(hub: Hub, pr: Pull, after: string, sender: Acc
     writePullRef(repo, pr.number, after),
   ]);
   return () => {
-    Object.assign(pull, comparison);
+    Object.assign(pull, comparison, { lastPush: { by: sender, id: hub.nextId() } });
     if (!forward)
       record(pr, "HeadRefForcePushedEvent", sender, { beforeCommit: { oid: before }, afterCommit: { oid: after } });
     announce(hub, pr, "synchronize", sender, { before, after });
@@ -136,16 +136,17 @@ export async function mergeability(pr: Pull): Promise<Mergeability | undefined> 
   const { headSha } = pull;
   if (pr.closedAt) return undefined;
   const guards = guardsOn(repo, pull.baseRef);
-  const [sha, behind] = await Promise.all([
+  const [sha, behind, blocked] = await Promise.all([
     repo.git.testMerge(branchTip(repo, pull.baseRef) ?? pull.baseSha, headSha),
     isBehind(pr, guards),
+    mergeRefusal(pr, guards),
   ]);
   if (pull.headSha !== headSha || pr.closedAt) return mergeability(pr);
   const states = {
     dirty: !sha,
     draft: pull.draft,
     behind,
-    blocked: mergeRefusal(pr, guards),
+    blocked,
     unstable: resultsOn(repo, headSha).some(({ state }) => state !== "success"),
   };
   return { sha, state: Object.entries(states).find(([, applies]) => applies)?.[0] ?? "clean" };

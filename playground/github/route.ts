@@ -61,6 +61,10 @@ export function repoRoute(template: string, needed: Need, handle: (call: RepoCal
   });
 }
 
+/** A route under `/_playground`. These play GitHub's own part, so they need no token. */
+export const control = (template: string, handle: (call: RepoCall) => Reply | Promise<Reply>): Route =>
+  route(template, (call) => handle({ ...call, repo: found(call.hub.repo(call.param("owner"), call.param("repo"))) }));
+
 function redirect({ url }: Call, repo: Repo, status: number): Reply {
   const location = url.href.replace(/\/repos\/[^/]+\/[^/?]+/, `/repos/${repo.fullName}`);
   return { status, headers: { location }, json: { message: "Moved Permanently", url: location } };

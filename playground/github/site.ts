@@ -19,10 +19,13 @@ import { contentRoutes } from "./routes/contents.ts";
 import { deploymentRoutes } from "./routes/deployments.ts";
 import { issueRoutes } from "./routes/issues.ts";
 import { labelRoutes } from "./routes/labels.ts";
+import { mergeGroupControl } from "./routes/merge-groups.ts";
 import { peopleRoutes } from "./routes/people.ts";
 import { pullRoutes } from "./routes/pulls.ts";
 import { repoRoutes } from "./routes/repos.ts";
 import { reviewRoutes } from "./routes/reviews.ts";
+import { rulesetRoutes } from "./routes/rulesets.ts";
+import { stackRoutes } from "./routes/stacks.ts";
 import { statusRoutes } from "./routes/statuses.ts";
 
 // The first match wins, so `commitRoutes`, whose `/commits/{ref}` spans slashes, comes last.
@@ -36,6 +39,8 @@ const REST = [
   statusRoutes,
   contentRoutes,
   branchRoutes,
+  rulesetRoutes,
+  stackRoutes,
   peopleRoutes,
   repoRoutes,
   appRoutes,
@@ -48,7 +53,7 @@ const REST = [
 function apiFor(method = "", target = ""): Api | undefined {
   if (target.startsWith("/api/v3/")) return { prefix: "/api/v3", routes: REST, described: true };
   if (target.startsWith("/_playground/repos/"))
-    return { prefix: "/_playground", routes: actionsControls, described: false };
+    return { prefix: "/_playground", routes: [...actionsControls, mergeGroupControl], described: false };
   if (method === "POST" && /^\/api\/graphql(\?|$)/.test(target))
     return { prefix: "/api", routes: [graphqlRoute], described: false };
   return undefined;

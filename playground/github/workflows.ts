@@ -20,7 +20,7 @@ export function newWorkflowRun(
   commit: Commit,
   fields: Pick<WorkflowRun, "name" | "path" | "event">,
 ): WorkflowRun {
-  const suite = newSuite(hub, repo, hub.otherApp("github-actions", "GitHub Actions"), commit);
+  const suite = newSuite(hub, repo, hub.appNamed("github-actions"), commit);
   const workflowId = repo.workflowRuns.find((run) => run.path === fields.path)?.workflowId ?? hub.nextId();
   const workflow = { ...fields, id: hub.nextId(), workflowId, suite, attempt: 1 };
   repo.workflowRuns.push(workflow);

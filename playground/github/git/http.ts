@@ -4,7 +4,7 @@ import { ApiError } from "../errors.ts";
 import type { Hub } from "../hub.ts";
 import type { Actor, Repo } from "../model.ts";
 import { allows, canSee, editablePulls, need, PUSH } from "../rules/access.ts";
-import { type RefUpdate, refMoved, updateRefusal } from "./refs.ts";
+import { type Declined, plainly, type RefUpdate, refMoved, updateRefusal } from "./refs.ts";
 import { NO_COMMIT } from "./store.ts";
 
 /** Git's smart HTTP protocol: decides who may do what, and leaves the rest to git. */
@@ -97,7 +97,7 @@ async function receive(
   for (const update of updates) {
     const stale = repo.refs.get(update.ref) !== update.before && !update.ref.startsWith("refs/pull/");
     const refusal = stale
-      ? `cannot lock ref '${update.ref}': it has moved`
+      ? plainly(`cannot lock ref '${update.ref}': it has moved`)
       : await updateRefusal(hub, actor, repo, update);
     if (refusal) return declined(updates, refusal, sideband);
   }
@@ -110,11 +110,10 @@ async function receive(
 }
 
 /** Refuses the whole push, as a pre-receive hook would. */
-function declined(updates: RefUpdate[], reason: string, sideband: boolean): Response {
-  const summary = reason.startsWith("GH006") ? "protected branch hook declined" : reason;
+function declined(updates: RefUpdate[], { remote, summary }: Declined, sideband: boolean): Response {
   const report = [packet("unpack ok\n"), ...updates.map(({ ref }) => packet(`ng ${ref} ${summary}\n`)), "0000"];
   const packets = sideband
-    ? [packet(`\x02error: ${reason}\n`), ...report.map((part) => packet(`\x01${part}`)), "0000"]
+    ? [packet(`\x02error: ${remote}\n`), ...report.map((part) => packet(`\x01${part}`)), "0000"]
     : report;
   return new Response(packets.join(""), { headers: { "content-type": "application/x-git-receive-pack-result" } });
 }

@@ -11,6 +11,8 @@ export interface Commit {
   author: Signature;
   committer: Signature;
   message: string;
+  /** Any signature counts as verified. */
+  signed: boolean;
 }
 
 export interface FileChange {
@@ -31,26 +33,39 @@ export interface TreeEntry {
   size: number;
 }
 
-export const COMMIT_FORMAT = "--format=%H%n%T%n%P%n%an%n%ae%n%at%n%cn%n%ce%n%ct%n%B";
-
 const records = (output: string): string[] => output.split("\0").filter(Boolean);
 
-function signature([name = "", email = "", seconds]: string[]): Signature {
+function signature(line = ""): Signature {
+  const [, name = "", email = "", seconds = 0] = /^(.*?) ?<(.*)> (\d+)/.exec(line) ?? [];
   return { name, email, date: new Date(Number(seconds) * 1000).toISOString().replace(".000", "") };
 }
 
-export const parseCommits = (output: string): Commit[] =>
-  records(output).map((record) => {
-    const [sha = "", tree = "", parents = "", ...rest] = record.split("\n");
-    return {
-      sha,
-      tree,
-      parents: parents.split(" ").filter(Boolean),
-      author: signature(rest),
-      committer: signature(rest.slice(3)),
-      message: rest.slice(6).join("\n").trimEnd(),
-    };
-  });
+function parseCommit(sha: string, text: string): Commit {
+  const [head = "", ...paragraphs] = text.split("\n\n");
+  const header = (name: string) =>
+    head.split("\n").flatMap((line) => (line.startsWith(`${name} `) ? line.slice(name.length + 1) : []));
+  return {
+    sha,
+    tree: header("tree").join(),
+    parents: header("parent"),
+    author: signature(header("author")[0]),
+    committer: signature(header("committer")[0]),
+    message: paragraphs.join("\n\n").trimEnd(),
+    signed: header("gpgsig").length > 0,
+  };
+}
+
+/** Reads `cat-file --batch`, up to the first object that is missing. */
+export function parseCommits(output: Buffer): Commit[] {
+  const commits: Commit[] = [];
+  for (let offset = 0; ; ) {
+    const start = output.indexOf("\n", offset) + 1;
+    const [sha = "", type, size] = output.toString("latin1", offset, start).split(" ");
+    if (type !== "commit") return commits;
+    offset = start + Number(size) + 1;
+    commits.push(parseCommit(sha, output.toString("utf8", start, offset - 1)));
+  }
+}
 
 export function parseTree(output: string): Map<string, TreeEntry> {
   return new Map(

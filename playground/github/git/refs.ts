@@ -4,7 +4,7 @@ import type { Hub } from "../hub.ts";
 import { type Account, type Actor, branchesOf, branchTip, openPulls, type Repo, timestamp } from "../model.ts";
 import { closePull, synchronize } from "../pulls.ts";
 import { allows, editablePulls, need, PUSH } from "../rules/access.ts";
-import { pushRefusal } from "../rules/protection.ts";
+import { apiMessage, pushRefusal, type Refusal } from "../rules/protection.ts";
 import { suiteView } from "../views/checks.ts";
 import { pushView } from "../views/commits.ts";
 import { type Commit, EMPTY_TREE, NO_COMMIT } from "./store.ts";
@@ -41,27 +41,56 @@ export async function workflowRefusal(actor: Actor, repo: Repo, from: string, to
   );
 }
 
+/** A refused update as git shows it, in `remote:` lines and a summary, and as the API does. */
+export interface Declined {
+  remote: string;
+  summary: string;
+  message: string;
+}
+
+export const plainly = (reason: string): Declined => ({ remote: reason, summary: reason, message: reason });
+
+function byProtection(repo: Repo, ref: string, refusal: Refusal): Declined {
+  if (!refusal.byRuleset) {
+    const message = `Protected branch update failed for ${ref}. ${refusal.reason}`;
+    return { remote: `GH006: ${message}`, summary: "protected branch hook declined", message };
+  }
+  const page = `${repo.htmlUrl}/rules?ref=${encodeURIComponent(ref)}`;
+  return {
+    remote: `GH013: Repository rule violations found for ${ref}.\nReview all repository rules at ${page}\n\n- ${refusal.reason}\n`,
+    summary: "push declined due to repository rule violations",
+    message: apiMessage(refusal),
+  };
+}
+
 export async function updateRefusal(
   hub: Hub,
   actor: Actor,
   repo: Repo,
   { ref, before, after }: RefUpdate,
-): Promise<string | undefined> {
+): Promise<Declined | undefined> {
   const branch = branchOf(ref);
-  if (ref.startsWith("refs/pull/")) return "deny updating a hidden ref";
+  if (ref.startsWith("refs/pull/")) return plainly("deny updating a hidden ref");
   if (
     !allows(actor, repo, PUSH) &&
     !(after && editablePulls(actor, repo, hub.repos.values()).some(({ pull }) => pull.headRef === branch))
   )
-    return "permission denied";
+    return plainly("permission denied");
+  const clash = after && [...repo.refs.keys()].find((it) => it.startsWith(`${ref}/`) || ref.startsWith(`${it}/`));
+  if (clash)
+    return {
+      ...plainly(`cannot lock ref '${ref}': '${clash}' exists; cannot create '${ref}'`),
+      message: "Reference update failed",
+    };
   if (!branch) return undefined;
-  if (!after && branch === repo.settings.default_branch) return `refusing to delete the current branch: ${ref}`;
-  if (after && (await repo.git.findCommit(after))?.sha !== after) return "a branch must point to a commit";
+  if (!after && branch === repo.settings.default_branch)
+    return plainly(`refusing to delete the current branch: ${ref}`);
+  if (after && (await repo.git.findCommit(after))?.sha !== after) return plainly("a branch must point to a commit");
   const protection = await pushRefusal(actor, repo, branch, before, after);
-  if (protection) return `GH006: Protected branch update failed for ${ref}. ${protection}`;
-  return (
-    after && workflowRefusal(actor, repo, before ?? branchTip(repo, repo.settings.default_branch) ?? EMPTY_TREE, after)
-  );
+  if (protection) return byProtection(repo, ref, protection);
+  const start = before ?? branchTip(repo, repo.settings.default_branch) ?? EMPTY_TREE;
+  const workflow = after && (await workflowRefusal(actor, repo, start, after));
+  return workflow ? plainly(workflow) : undefined;
 }
 
 /** Moves a ref for an API call, under the same rules as a push. */
@@ -73,8 +102,7 @@ export async function updateRef(
   refusalStatus = 422,
 ): Promise<void> {
   const refusal = await updateRefusal(hub, actor, repo, update);
-  if (refusal)
-    throw new ApiError(refusal.includes("`workflows`") ? 403 : refusalStatus, refusal.replace("GH006: ", ""));
+  if (refusal) throw new ApiError(refusal.message.includes("`workflows`") ? 403 : refusalStatus, refusal.message);
   if (actor.user && update.before !== update.after) await moveRef(hub, repo, update, actor.user);
 }
 

@@ -3,7 +3,6 @@ import { join } from "node:path";
 import { LRUCache } from "lru-cache";
 import { runProgram } from "../../spawner/index.ts";
 import {
-  COMMIT_FORMAT,
   type Commit,
   type FileChange,
   parseCommits,
@@ -110,13 +109,12 @@ export class GitStore {
 
   async findCommit(sha: string): Promise<Commit | undefined> {
     if (!/^[\da-f]{4,40}$/i.test(sha)) return undefined;
-    return this.#cached(
-      `commit ${sha}`,
-      async () =>
-        parseCommits(
-          await this.text(["log", "-1", "-z", COMMIT_FORMAT, `${sha}^{commit}`, "--"], { accept: [0, 128] }),
-        )[0],
-    );
+    return this.#cached(`commit ${sha}`, async () => (await this.#read(`${sha}^{commit}`))[0]);
+  }
+
+  /** Raw objects, since `git log` tells of a signature only by asking gpg. */
+  async #read(names: string): Promise<Commit[]> {
+    return names ? parseCommits((await this.run(["cat-file", "--batch"], { input: `${names}\n` })).stdout) : [];
   }
 
   async commit(sha: string): Promise<Commit> {
@@ -127,8 +125,8 @@ export class GitStore {
 
   /** Oldest first. */
   async log(args: string[]): Promise<Commit[]> {
-    const commits = parseCommits(
-      await this.text(["--literal-pathspecs", "log", "-z", "--reverse", "--topo-order", COMMIT_FORMAT, ...args]),
+    const commits = await this.#read(
+      await this.text(["--literal-pathspecs", "rev-list", "--reverse", "--topo-order", ...args]),
     );
     for (const commit of commits.slice(-100)) this.#network.cache.set(`commit ${commit.sha}`, Promise.resolve(commit));
     return commits;
@@ -204,6 +202,20 @@ export class GitStore {
       input: `${message.trimEnd()}\n`,
       env: { ...env("AUTHOR", author), ...env("COMMITTER", committer) },
     });
+  }
+
+  /** A commit that GitHub makes and signs itself. */
+  writeSigned(tree: string, parents: string[], message: string, author: Identity): Promise<string> {
+    const now = `${Math.floor(Date.now() / 1000)} +0000`;
+    const headers = [
+      `tree ${tree}`,
+      ...parents.map((parent) => `parent ${parent}`),
+      `author ${author.name} <${author.email}> ${now}`,
+      `committer ${GITHUB.name} <${GITHUB.email}> ${now}`,
+      "gpgsig -----BEGIN PGP SIGNATURE-----\n playground\n -----END PGP SIGNATURE-----",
+    ];
+    const input = `${headers.join("\n")}\n\n${message.trimEnd()}\n`;
+    return this.text(["hash-object", "-t", "commit", "-w", "--stdin"], { input });
   }
 
   /** The tree of `parent` with one file written, or removed when there is no content. */

@@ -1,9 +1,9 @@
 import { z } from "zod";
 import { conclude } from "../checks.ts";
-import { ApiError, found } from "../errors.ts";
+import { ApiError } from "../errors.ts";
 import { commitAt } from "../git/refs.ts";
 import type { CheckRun, WorkflowRun } from "../model.ts";
-import { byId, counted, created, input, ok, type RepoCall, type Route, repoRoute, route, wanted } from "../route.ts";
+import { byId, control, counted, created, input, ok, type RepoCall, repoRoute, wanted } from "../route.ts";
 import { need } from "../rules/access.ts";
 import { latestRuns, passed } from "../rules/checks.ts";
 import { jobView, workflowRunView, workflowState } from "../views/checks.ts";
@@ -96,10 +96,6 @@ const workflowSchema = z.strictObject({
   jobs: z.array(z.strictObject({ name: z.string().min(1), conclusion: conclusion.nullish() })),
   conclusion: z.union([conclusion, z.literal("startup_failure")]).optional(),
 });
-
-/** These play the runner's part, so they need no token. */
-export const control = (template: string, handle: (call: RepoCall) => ReturnType<Route["handle"]>): Route =>
-  route(template, (call) => handle({ ...call, repo: found(call.hub.repo(call.param("owner"), call.param("repo"))) }));
 
 export const actionsControls = [
   control("POST /repos/{owner}/{repo}/workflow-runs", async (call) => {

@@ -120,6 +120,7 @@ export const appRoutes = [
   jwtRoute("GET /app", ({ hub }) =>
     ok({ ...appView(hub.app), client_id: hub.client.id, installations_count: hub.installations.size }),
   ),
+  route("GET /apps/{app_slug}", ({ hub, param }) => ok(appView(hub.appNamed(param("app_slug").toLowerCase())))),
   jwtRoute("GET /app/installations", (call) => paged(call, installations(call), (it) => view(call, it))),
   jwtRoute("GET /app/installations/{installation_id}", (call) => ok(view(call, installationOf(call)))),
   jwtRoute("POST /app/installations/{installation_id}/access_tokens", mintToken),

@@ -81,7 +81,7 @@ function apply(run: CheckRun, fields: z.infer<typeof runSchema>): void {
 /** Only Apps write checks, so a person's token stands in for a CI App of their own. */
 function appOf(call: RepoCall): App {
   const user = signedIn(call);
-  return user.app ?? call.hub.otherApp(`${user.login.replace("[bot]", "").toLowerCase()}-ci`);
+  return user.app ?? call.hub.appNamed(`${user.login.toLowerCase()}-ci`);
 }
 
 const runOf = ({ repo, param }: RepoCall): CheckRun =>

@@ -98,11 +98,9 @@ export const commitRoutes = [
   repoRoute("POST /git/refs", PUSH, async (call) => {
     const { hub, actor, repo } = call;
     const { ref, sha } = input(call, z.object({ ref: z.string().regex(/^refs\/[^\0]+\/[^\0]+$/), sha: z.string() }));
-    const taken = [...allRefs(repo).keys()];
-    if (taken.includes(ref)) throw new ApiError(422, "Reference already exists");
+    if (allRefs(repo).has(ref)) throw new ApiError(422, "Reference already exists");
     const { exitCode } = await repo.git.run(["check-ref-format", ref], { accept: [0, 1] });
-    if (exitCode !== 0 || taken.some((other) => other.startsWith(`${ref}/`) || ref.startsWith(`${other}/`)))
-      throw new ApiError(422, `${ref} is not a valid ref name.`);
+    if (exitCode !== 0) throw new ApiError(422, `${ref} is not a valid ref name.`);
     await updateRef(hub, actor, repo, { ref, after: await existingObject(repo, sha) });
     return created(refView(repo, ref, sha));
   }),

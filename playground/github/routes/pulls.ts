@@ -51,6 +51,7 @@ async function openPull(call: RepoCall) {
       requestedReviewers: [],
       requestedTeams: [],
       timeline: [],
+      lastPush: { by: issue.user, id: issue.id },
     },
     lag: hub.faults.lag("pulls"),
   };

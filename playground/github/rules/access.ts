@@ -53,6 +53,9 @@ export const canSee = (actor: Actor, repo: Repo): boolean =>
     : roleOf(repo, actor.user) !== "none");
 
 export function allows(actor: Actor, repo: Repo, { role, app }: Need): boolean {
+  // Another App is installed everywhere, and needs no role to report on a commit.
+  const otherApp = actor.kind === "person" && actor.user.app;
+  if (otherApp && app.some((wanted) => grants(otherApp.permissions, wanted))) return true;
   if (actor.kind !== "installation") return actor.kind !== "jwt" && atLeast(roleOf(repo, actor.user), role);
   return app.some((wanted) => {
     const publicRead = !repo.settings.private && role === "read" && wanted.endsWith(":read");

@@ -13,12 +13,18 @@ const pointer = (repo: Repo, sha: string, under: string) => ({
   html_url: `${repo.htmlUrl}/commit/${sha}`,
 });
 
-const details = (repo: Repo, { author, committer, message, tree }: Commit) => ({
+const details = (repo: Repo, { author, committer, message, tree, signed }: Commit) => ({
   author,
   committer,
   message,
   tree: { sha: tree, url: `${repo.url}/git/trees/${tree}` },
-  verification: { verified: false, reason: "unsigned", signature: null, payload: null, verified_at: null },
+  verification: {
+    verified: signed,
+    reason: signed ? "valid" : "unsigned",
+    signature: null,
+    payload: null,
+    verified_at: signed ? committer.date : null,
+  },
 });
 
 export const gitCommitView = (repo: Repo, commit: Commit) => ({

@@ -23,6 +23,12 @@ const side = (repo: Repo, ref: string, sha: string) => ({
   repo: repo.deleted ? null : repoView(repo),
 });
 
+function stackPlace(pr: Pull) {
+  if (!pr.pull.stack) return undefined;
+  const { id, number, baseRef, baseSha, pulls } = pr.pull.stack;
+  return { id, number, base: { ref: baseRef, sha: baseSha }, size: pulls.length, position: pulls.indexOf(pr) + 1 };
+}
+
 export function simplePullView(pr: Pull) {
   const { repo, pull } = pr;
   const url = pullUrl(pr);
@@ -49,6 +55,7 @@ export function simplePullView(pr: Pull) {
     merged_at: pull.merged ? pr.closedAt : null,
     merge_commit_sha: pull.merged?.sha ?? null,
     auto_merge: null,
+    stack: stackPlace(pr),
     requested_reviewers: pull.requestedReviewers.map(userView),
     requested_teams: pull.requestedTeams.map(teamView),
   };
