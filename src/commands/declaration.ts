@@ -53,6 +53,7 @@ export interface CommandContext extends ThreadContext {
   /** Whether consent that was given earlier applies to the current head. */
   covers(consent: Sighting): boolean;
   mergeMethods: MergeMethod[];
+  mergedByGitHub: Problem | undefined;
   /** Set when the command is in a review's text. */
   reviewId: number | undefined;
   /**

@@ -139,6 +139,7 @@ function pullContext(
     ...context,
     pull,
     mergeMethods,
+    mergedByGitHub: situation.mergedByGitHub,
     standing,
     shownReview: situation.shownReview,
     at: message.at,

@@ -9,8 +9,9 @@ export const merge: Command = {
   summary: "Merges as soon as nothing blocks it. Any push but a pure rebase cancels the request.",
   role: "write",
   worksWithoutConfig: true,
-  decide({ config, mergeMethods, consent }, args) {
+  decide({ config, mergeMethods, mergedByGitHub, consent }, args) {
     if (isCancel(args)) return [{ action: { type: "merge-cancel" } }];
+    if (mergedByGitHub) throw new ProblemError(mergedByGitHub);
     const { word: method, sha } = readArguments(merge, args, MERGE_METHODS, true);
     const chosen = chooseMethod(method ?? config.merge.method, mergeMethods);
     if (typeof chosen !== "string") throw new ProblemError(chosen);

@@ -1,6 +1,7 @@
 // Webhooks and the REST API describe a post with the same fields, so both go through here.
 import type { Post } from "../commands/message.ts";
 import { secondsOf } from "../policy/facts.ts";
+import { NO_COMMIT } from "../policy/timeline.ts";
 
 interface Written {
   id: number;
@@ -21,7 +22,7 @@ export const postFrom = (kind: Post["kind"], written: Written, timestamp: string
 });
 
 /** A review whose commit GitHub has forgotten is of no commit, rather than of whichever is the head. */
-export const reviewedCommit = (review: { commit_id: string | null }): string => review.commit_id ?? "0".repeat(40);
+export const reviewedCommit = (review: { commit_id: string | null }): string => review.commit_id ?? NO_COMMIT;
 
 /** An inline comment is of the diff that was on the screen. A reply only inherits its thread's commit. */
 export const inlinePostFrom = (

@@ -57,18 +57,33 @@ export async function readThread(api: RepoApi, number: number): Promise<Thread> 
   };
 }
 
-const EDITS = "query($ids: [ID!]!) { nodes(ids: $ids) { ... on Comment { id lastEditedAt } } }";
-type Edits = { nodes: ({ id: string; lastEditedAt: string | null } | null)[] };
+const TRACES = `query($ids: [ID!]!) { nodes(ids: $ids) {
+  ... on Comment { id lastEditedAt }
+  ... on Reactable { reactionGroups { viewerHasReacted } }
+} }`;
+type Traces = {
+  nodes: ({ id: string; lastEditedAt: string | null; reactionGroups: { viewerHasReacted: boolean }[] | null } | null)[];
+};
 
-/** The posts that have never been edited. REST can't tell for a review or a description. */
-export async function uneditedNodes({ octokit }: RepoApi, nodeIds: string[]): Promise<Set<string>> {
-  const unedited = new Set<string>();
+/** The posts that have never been edited, and those that Slipway has reacted to. REST can't tell for a review. */
+export async function readTraces({ octokit }: RepoApi, nodeIds: string[]) {
+  const traces = { unedited: new Set<string>(), answered: new Set<string>() };
   for (let start = 0; start < nodeIds.length; start += 100) {
-    const { nodes } = await octokit.graphql<Edits>(EDITS, { ids: nodeIds.slice(start, start + 100) });
-    for (const node of nodes) if (node?.lastEditedAt === null) unedited.add(node.id);
+    const ids = nodeIds.slice(start, start + 100);
+    // A post that has been deleted is an error beside the others' answers.
+    const { nodes } = await octokit.graphql<Traces>(TRACES, { ids }).catch((error: GraphqlError) => {
+      if (!error.data || !error.errors?.every(({ type }) => type === "NOT_FOUND")) throw error;
+      return error.data;
+    });
+    for (const node of nodes) {
+      if (node?.lastEditedAt === null) traces.unedited.add(node.id);
+      if (node?.reactionGroups?.some(({ viewerHasReacted }) => viewerHasReacted)) traces.answered.add(node.id);
+    }
   }
-  return unedited;
+  return traces;
 }
+
+type GraphqlError = Error & { data?: Traces; errors?: { type: string }[] };
 
 const REACT =
   "mutation($id: ID!, $content: ReactionContent!) { addReaction(input: { subjectId: $id, content: $content }) { clientMutationId } }";

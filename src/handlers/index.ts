@@ -79,6 +79,15 @@ export function registerHandlers(probot: Probot, appId: number, enqueue: Enqueue
   });
   probot.on("status", ({ id, payload }) => onCommit(id, payload, payload.sha));
 
+  probot.on("merge_group.checks_requested", async ({ id, payload }) => {
+    const { head_ref: ref, head_sha: sha } = payload.merge_group;
+    // Only the branch's name tells whose group it is.
+    const number = Number(/\/pr-(\d+)-[0-9a-f]+$/.exec(ref)?.[1]);
+    const { repository } = payload;
+    if (number && repository)
+      await onPull(id, { ...payload, repository }, number, [{ type: "merge-group", sha }], false);
+  });
+
   probot.on("push", async ({ id, payload }) => {
     const branch = payload.ref.match(/^refs\/heads\/(.+)/)?.[1];
     const isDefault = branch === payload.repository.default_branch;

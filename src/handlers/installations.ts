@@ -17,6 +17,10 @@ export function registerInstallationHandlers(probot: Probot, enqueue: Enqueue): 
     );
     return enqueue(id, { type: "uninstalled", repos });
   });
+  probot.on(["member", "membership", "organization", "team"], async ({ id, name, payload }) => {
+    const repoId = name === "member" && "repository" in payload ? payload.repository?.id : undefined;
+    if (payload.installation) await enqueue(id, { type: "access", installationId: payload.installation.id, repoId });
+  });
   probot.on(["installation.suspend", "installation.unsuspend"], ({ id, payload }) =>
     enqueue(id, { type: "changed", installationId: payload.installation.id }),
   );

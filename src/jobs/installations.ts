@@ -3,6 +3,7 @@ import { inBatches } from "../collections.ts";
 import { unlessMissing } from "../github/errors.ts";
 import { installedRepos } from "../github/installations.ts";
 import type { RepoRef } from "../pull-ref.ts";
+import { greenGates } from "../store/green-gates.ts";
 import type { Happening, WebhookJob } from "../store/queues.ts";
 import { isServed, servesAnyOf } from "./allowed.ts";
 import { isSamePlace, relocate } from "./relocate.ts";
@@ -15,11 +16,12 @@ export async function followInstallation(
 ): Promise<void> {
   const { repos, overviews } = services;
   if (happening.type === "installed") return startWatching(services, job, happening);
-  if (happening.type === "changed") {
+  if (happening.type === "changed" || happening.type === "access") {
     const concerned = (await overviews.repositories()).filter(({ repoId, installationId }) =>
       happening.repoId ? repoId === happening.repoId : installationId === happening.installationId,
     );
-    return void (await inBatches(concerned, (repo) => relocate(services, repo)));
+    const follow = happening.type === "access" ? wakeGreenGates : relocate;
+    return void (await inBatches(concerned, async (repo) => void (await follow(services, repo))));
   }
   await inBatches(happening.repos, async (repo) => {
     // A transfer also removes it from an installation.
@@ -29,6 +31,10 @@ export async function followInstallation(
     await repos.forgetRemoval(repo);
     await repos.watchedSince(repo, job.receivedAt);
   });
+}
+
+async function wakeGreenGates({ redis, wakes }: Services, repo: RepoRef): Promise<void> {
+  for (const { number } of await greenGates(redis, repo)) await wakes.inBackground({ pull: { ...repo, number } });
 }
 
 /** A webhook may be late, so where it disagrees with what is known, GitHub is asked. */

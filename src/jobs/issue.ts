@@ -32,8 +32,9 @@ export const reconcileIssue: Reconciler = async (pass) => {
   };
   const heard = absorbNotes(record, inbox.notes);
   // Comments without commands aren't noted on issues, so an edited one may never have had any.
-  const unheard = (await findUnheard(step, heard)).messages.filter(({ edited }) => !edited);
-  const messages = takeNew(step, [...heard, ...unheard]);
+  const unheard = await findUnheard(step, heard);
+  takeNew(step, unheard.answered);
+  const messages = takeNew(step, [...heard, ...unheard.messages.filter(({ edited }) => !edited)]);
   const situation = {
     ...(await gatherRules(
       step,
@@ -57,5 +58,7 @@ export const reconcileIssue: Reconciler = async (pass) => {
   );
   await publishAnswers(step, situation);
   if (record.tasks.length > 0) await pass.wake("issue");
+  else record.owesEffects = undefined;
+  await step.save();
   return undefined;
 };

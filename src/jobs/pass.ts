@@ -1,11 +1,10 @@
 // Runs one pass of one lane under its lease, and arranges the next.
 import type { Job } from "bullmq";
-import { PATIENCE_MS, Throttled, type Urgency } from "../github/throttle.ts";
+import { Throttled, type Urgency } from "../github/throttle.ts";
 import { passEnded } from "../metrics/events.ts";
-import { type PullRef, pullKey } from "../pull-ref.ts";
+import { pullKey } from "../pull-ref.ts";
 import { opened, type Versioned } from "../store/format.ts";
 import { withLease } from "../store/lease.ts";
-import { hasCommands } from "../store/pull-record.ts";
 import { BACKGROUND_QUEUE, type Lane, TIMER_JOB, type WakeJob } from "../store/queues.ts";
 import { reconcileIssue } from "./issue.ts";
 import { reconcilePull } from "./pull/reconcile.ts";
@@ -17,6 +16,7 @@ import { reconcileRuns } from "./runs/reconcile.ts";
 import type { Pass, Reconciler, Services } from "./services.ts";
 import { reconcileStaging } from "./staging/reconcile.ts";
 import { clearTrouble, MOST_FAILURES, reportTrouble } from "./trouble.ts";
+import { assertAllowance, rankOf } from "./urgency.ts";
 import { explainsFailure, locate } from "./whereabouts.ts";
 
 const RECONCILERS: Record<Lane, Reconciler> = {
@@ -50,13 +50,10 @@ export async function runPass(services: Services, lane: Lane, job: Job<Versioned
   const seconds = () => (performance.now() - began) / 1000;
   let urgency: Urgency = "ordinary";
   try {
-    const [ref, found] = await Promise.all([
-      locate(services, lane, asked),
-      urgencyOf(services, lane, asked, isBackground),
-    ]);
-    urgency = found;
+    const [ref, rank] = await Promise.all([locate(services, lane, asked), rankOf(services, lane, asked, isBackground)]);
+    urgency = rank.urgency;
     if (!ref) return;
-    if (CALL_GITHUB.includes(lane)) await assertAllowance(services, ref, urgency);
+    if (CALL_GITHUB.includes(lane)) await assertAllowance(services, ref, rank);
 
     const wake = (other: Lane) => wakes.now(other, { pull: ref, delivery });
     const again = await withLease(redis, `${lane}:${pullKey(ref)}`, settings.leaseMs, async (lease) => {
@@ -96,25 +93,4 @@ async function reconcile(pass: Pass, lane: Lane): Promise<number | undefined> {
     if (!isInterruption(error)) await reportTrouble(pass, lane, error);
     throw error;
   }
-}
-
-async function urgencyOf({ pulls }: Services, lane: Lane, ref: PullRef, isBackground: boolean): Promise<Urgency> {
-  if (isBackground) return "background";
-  const notes = lane === "pull" || lane === "issue" ? (await pulls.inbox(ref)).notes : [];
-  return notes.some(hasCommands) ? "command" : "ordinary";
-}
-
-/** A pass that would only read everything and then be put off is put off at once. */
-async function assertAllowance(
-  { throttle, github }: Services,
-  { installationId }: PullRef,
-  urgency: Urgency,
-): Promise<void> {
-  const [limited, paced] = await Promise.all([
-    throttle.limitedFor(installationId),
-    throttle.bookWrite(installationId, urgency, -1),
-  ]);
-  const saved = urgency === "background" ? github.reserveLasts(installationId) : 0;
-  const wait = Math.max(limited, saved, paced > PATIENCE_MS ? paced : 0);
-  if (wait > 0) throw new Throttled(wait);
 }

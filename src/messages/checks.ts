@@ -15,18 +15,26 @@ const verdict = (name: string, problems: Problem[], title: string, summary: stri
     ? { name, state: "failure", title: headline(problems), summary: problemList(problems) }
     : { name, state: "success", title, summary };
 
-/** The gate comes last, so that it never shows open beside a stale check of Slipway's own. */
+export function gateReport(facts: Facts, assessment: Assessment, queued?: QueueStanding, twin?: Problem): CheckReport {
+  const blockers = assessment.blockers.length === 0 && twin ? [twin] : assessment.blockers;
+  // With a queue, an open gate would let GitHub's own button skip it.
+  const hasQueue = facts.config.merge.queue !== undefined;
+  const unblocked = queued ? queueTitle(queued) : hasQueue ? "Ready for the merge queue" : "Ready to merge";
+  return {
+    name: GATE_CHECK,
+    state: blockers.length > 0 || hasQueue ? "in_progress" : "success",
+    title: blockers.length > 0 ? headline(blockers) : unblocked,
+    summary: gateSummary(facts, assessment, queued),
+  };
+}
+
+/** Every check but the gate. */
 export function checkReports(
   facts: Facts,
   assessment: Assessment,
   review: CheckReport,
   linksOf: (run: RunView) => ResultLinks,
-  queued?: QueueStanding,
 ): CheckReport[] {
-  const { blockers } = assessment;
-  // With a queue, an open gate would let GitHub's own button skip it.
-  const hasQueue = facts.config.merge.queue !== undefined;
-  const unblocked = queued ? queueTitle(queued) : hasQueue ? "Ready for the merge queue" : "Ready to merge";
   const whose = facts.proposedConfigProblems
     ? `${code(CONFIG_PATH)} as this pull request leaves it`
     : "The configuration";
@@ -36,11 +44,5 @@ export function checkReports(
     review,
     ...facts.runs.map((run) => runReport(run, linksOf(run))),
     ...facts.notApplicable.map((name) => notNeeded(name, "No changed file matches its `paths`.")),
-    {
-      name: GATE_CHECK,
-      state: blockers.length > 0 || hasQueue ? "in_progress" : "success",
-      title: blockers.length > 0 ? headline(blockers) : unblocked,
-      summary: gateSummary(facts, assessment, queued),
-    },
   ];
 }

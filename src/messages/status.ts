@@ -6,29 +6,46 @@ import type { Situation } from "../policy/situation.ts";
 import { listed, shortSha } from "../text/words.ts";
 import type { Comment } from "./comment.ts";
 import { guide } from "./help.ts";
-import { code, details, fitting, link, mention, paragraphs, plain, problemList } from "./markdown.ts";
+import { code, details, fitting, link, mention, paragraphs, plain, problemList, problemText } from "./markdown.ts";
 import { queueText } from "./queue.ts";
 
 const greeting = (pull: Pull): string => `Thanks for the pull request, ${mention(pull.author)}.`;
 
+const VOTES = "It looks good to ";
+
+/** Whether a status comment counts that person's vote. A stored format: it is read back when Redis is lost. */
+export const namesVoter = (status: string, login: string): boolean =>
+  status.split("\n").some(
+    (line) =>
+      line.startsWith(VOTES) &&
+      line
+        .slice(VOTES.length, -1)
+        .split(/, | and /)
+        .includes(plain(login)),
+  );
+
 /** What happens next, and what stands in the way. Shared by the status comment and the gate's check. */
 export function gateSummary(
   situation: Situation,
-  { blockers, merge, lgtm }: Assessment,
+  { blockers, merge, lgtm, refusal }: Assessment,
   queued?: QueueStanding,
 ): string {
-  const { pull, config } = situation;
+  const { pull, config, mergedByGitHub } = situation;
   const head = code(shortSha(pull.head));
-  const votes = lgtm.by.length > 0 && `It looks good to ${listed(lgtm.by.map(plain))}.`;
+  const votes = lgtm.by.length > 0 && `${VOTES}${listed(lgtm.by.map(plain))}.`;
   if (queued) return paragraphs(queueText(head, pull.baseBranch, queued), votes);
   const asked = merge?.by ? `, as ${plain(merge.by)} asked` : "";
-  const mayAsk = commandsOn(situation).some(({ name }) => name === "merge");
+  const mayAsk = !mergedByGitHub && commandsOn(situation).some(({ name }) => name === "merge");
   const mergeIt = config.merge.queue ? "put it in the merge queue" : "merge it";
   return paragraphs(
     blockers.length > 0 ? `⏳ **${head} can't be merged yet.**` : `✅ **Nothing blocks ${head}.**`,
     problemList(blockers, 18_000),
     votes,
-    merge && `Slipway will ${mergeIt}${blockers.length > 0 ? " once this list is empty" : " now"}${asked}.`,
+    mergedByGitHub && !config.merge.queue && problemText(mergedByGitHub),
+    merge &&
+      (refusal && blockers.length === 0
+        ? problemText({ cause: `GitHub refuses the merge: ${refusal}.`, remedy: "Slipway keeps trying." })
+        : `Slipway will ${mergeIt}${blockers.length > 0 ? " once this list is empty" : " now"}${asked}.`),
     !merge && blockers.length === 0 && mayAsk && `Comment \`/merge\` to ${mergeIt}.`,
   );
 }

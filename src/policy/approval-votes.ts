@@ -4,6 +4,7 @@ import { hasName, sameName } from "../text/patterns.ts";
 import type { Pull, Review } from "./facts.ts";
 import { type Revision, sinceRetarget } from "./heads.ts";
 import { type Entry, keyOf, standingOf } from "./ledger.ts";
+import { isWithdrawn } from "./lgtm.ts";
 
 export type ApprovalRules = Config["approval"];
 
@@ -40,22 +41,20 @@ function withLgtmAsApproval(ledger: readonly Entry[]): Entry[] {
   });
 }
 
-function outlivesReviews(approval: Entry<"approve">, { reviews, rules }: VoteFacts): boolean {
+function outlivesReviews(approval: Entry<"approve">, all: Entry<"approve">[], { reviews, rules }: VoteFacts): boolean {
   if (!rules.reviewApproves) return !approval.fromState;
   const verdicts = reviews.filter(({ author, state }) => state !== "commented" && sameName(author, approval.author));
   const latest = verdicts.at(-1);
   // As on GitHub, only a person's latest verdict counts; a dismissal doesn't revive the one before it.
   if (approval.fromState) return latest?.state === "approved" && latest.id === approval.reviewId;
-  return !verdicts.some(
-    ({ id, at, state }) => state === "changes_requested" && at >= approval.at && id !== approval.reviewId,
-  );
+  return !isWithdrawn(approval, reviews, all);
 }
 
 export function standingVotes(facts: VoteFacts): Vote[] {
   const { pull, rules, ledger, revision } = facts;
   const { approvals, approvalsCancelledBy } = standingOf(rules.lgtmApproves ? withLgtmAsApproval(ledger) : ledger);
   const votes = approvals
-    .filter((approval) => outlivesReviews(approval, facts))
+    .filter((approval) => outlivesReviews(approval, approvals, facts))
     .map(({ author, sha, noIssue = false, at }) => ({ author, sha, noIssue, at }));
   // Others can push to the author's branch, so opening a pull request says no more than `/approve` in its description.
   if (rules.authorApproves && !hasName(approvalsCancelledBy, pull.author))

@@ -27,6 +27,7 @@ import {
 } from "./labels.ts";
 import type { Entry, Standing } from "./ledger.ts";
 import { judgeLgtm, type LgtmVerdict, lgtmProblems, requestedChangesProblems } from "./lgtm.ts";
+import { besideTheQueue } from "./native-merging.ts";
 import { atLeast, roleOf } from "./roles.ts";
 import type { Situation } from "./situation.ts";
 import { authorIsTrusted, mayHaveSecrets } from "./trust.ts";
@@ -56,6 +57,8 @@ export interface Assessment {
   lacksOnlyChecks: boolean;
   /** What features add to the status comment, as Markdown. */
   sections: string[];
+  /** Why GitHub refuses to merge it all the same. */
+  refusal?: string | undefined;
   /** Set when it is to be merged once nothing blocks it. `by` is undefined under `merge.auto`. */
   merge: { by: string | undefined; method: MergeMethod } | undefined;
 }
@@ -79,6 +82,7 @@ export function assess(facts: Facts): Assessment {
     judgeLgtm({
       ...facts,
       lgtms,
+      approvals: standing.approvals,
       author: pull.author,
       // With the command off, approving reviews still count.
       mayVote: (login) =>
@@ -134,7 +138,11 @@ export function assess(facts: Facts): Assessment {
   const blockers = gateProblems({
     pull,
     conflicts: comparison.conflicts,
-    doubts: [...facts.doubts, ...((request || automatic) && typeof method !== "string" ? [method] : [])],
+    doubts: [
+      ...facts.doubts,
+      ...(config.merge.queue && facts.mergedByGitHub ? [besideTheQueue(facts.mergedByGitHub)] : []),
+      ...((request || automatic) && typeof method !== "string" ? [method] : []),
+    ],
     config: configProblems,
     approval: [
       ...lgtmProblems(lgtm, onlyRepairs ? 0 : config.approval.lgtm, howToVote),
@@ -162,7 +170,7 @@ export function assess(facts: Facts): Assessment {
     blockers,
     lacksOnlyChecks: blockers.length === problemsOfChecks.length,
     sections: contributions.flatMap(({ status }) => status || []),
-    merge: wanted && typeof method === "string" ? { by: request?.author, method } : undefined,
+    merge: wanted && !facts.mergedByGitHub && typeof method === "string" ? { by: request?.author, method } : undefined,
   };
 }
 

@@ -8,6 +8,7 @@ import type { Entry } from "./ledger.ts";
 
 export interface LgtmFacts {
   lgtms: Entry<"lgtm">[];
+  approvals: Entry<"approve">[];
   reviews: Review[];
   revision: Revision;
   author: string;
@@ -24,7 +25,26 @@ export interface LgtmVerdict {
   changesRequestedBy: string[];
 }
 
-export function judgeLgtm({ lgtms, reviews, revision, author, mayVote, hasWriteAccess }: LgtmFacts): LgtmVerdict {
+/**
+ * Whether its giver has asked for changes since. Dismissing that request brings nothing back, and GitHub doesn't say
+ * what a dismissed review was, so one that wasn't seen to approve counts as such a request.
+ */
+export const isWithdrawn = (
+  given: Entry<"lgtm" | "approve">,
+  reviews: Review[],
+  approvals: Entry<"approve">[],
+): boolean =>
+  reviews.some(
+    ({ id, at, author, state }) =>
+      sameName(author, given.author) &&
+      at >= given.at &&
+      id !== given.reviewId &&
+      (state === "changes_requested" ||
+        (state === "dismissed" && !approvals.some(({ fromState, reviewId }) => fromState && reviewId === id))),
+  );
+
+export function judgeLgtm(facts: LgtmFacts): LgtmVerdict {
+  const { lgtms, approvals, reviews, revision, author, mayVote, hasWriteAccess } = facts;
   const decisive = reviews.filter(({ state }) => state !== "commented");
   const latestOf = (login: string) => decisive.findLast((review) => sameName(review.author, login));
   const changesRequestedBy = unique(decisive.map((review) => review.author)).filter(
@@ -38,8 +58,11 @@ export function judgeLgtm({ lgtms, reviews, revision, author, mayVote, hasWriteA
       // As on GitHub, only a person's latest verdict counts; a dismissal doesn't revive the one before it.
       if (!own || (own.state !== "commented" && (own !== review || own.state !== "approved"))) return false;
     }
-    const objectedSince = review?.state === "changes_requested" && review.at >= vote.at;
-    return !objectedSince && !sameName(vote.author, author) && mayVote(vote.author);
+    // An approving review that stands is its author's latest verdict, whichever second the others share with it.
+    const isLatest = vote.reviewId !== undefined && vote.reviewId === review?.id;
+    return (
+      (isLatest || !isWithdrawn(vote, reviews, approvals)) && !sameName(vote.author, author) && mayVote(vote.author)
+    );
   });
   const by = unique(stillMeant.filter((vote) => covers(revision, vote)).map((vote) => vote.author));
   const outdated = unique(stillMeant.map((vote) => vote.author)).filter((login) => !by.includes(login));

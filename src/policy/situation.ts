@@ -27,6 +27,8 @@ export interface Situation extends ThreadSituation {
   pull: Pull;
   revision: Revision;
   mergeMethods: MergeMethod[];
+  /** Set where only GitHub can merge it. */
+  mergedByGitHub?: Problem | undefined;
   /** Undefined until the head's review is on show. */
   shownReview: ShownReview | undefined;
   /** Whether OWNERS names this person for some changed file. */

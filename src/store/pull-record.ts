@@ -30,6 +30,8 @@ export type Note =
   | { type: "pushed"; sightings: Sighting[] }
   | { type: "retargeted"; to: string; at: number }
   | { type: "closed"; at: number }
+  /** GitHub's own merge queue waits for the checks of that commit. */
+  | { type: "merge-group"; sha: string }
   | { type: "rerun"; key: string; sha: string; check: string | undefined }
   /** Not from a webhook: the merge queue is done with the ticket of that key, and somebody must be told why. */
   | { type: "left-queue"; key: string; problems: Problem[] }
@@ -57,6 +59,14 @@ export interface PendingReaction {
   at?: number | undefined;
 }
 
+export interface GateMemory {
+  head: string;
+  /** Nothing of its own blocks it. */
+  isClear: boolean;
+  /** Set before the gate turns green, and taken away only once it has closed. */
+  mayBeGreen?: boolean;
+}
+
 export interface PullRecord {
   /** Posts from before this second are history, and are never carried out. */
   since: number;
@@ -76,6 +86,13 @@ export interface PullRecord {
   tasks: PendingTask[];
   reactions: PendingReaction[];
   replies: Replies;
+  /** A command has been taken, and not all that follows from it is on GitHub yet. */
+  owesEffects?: true | undefined;
+  gate?: GateMemory | undefined;
+  /** The commit on which GitHub's own merge queue last asked for checks. */
+  mergeGroup?: string | undefined;
+  /** When the staging environment's trouble that is on show began. */
+  shownTrouble?: number | undefined;
   /** On their way to the pull request's history. */
   commands?: CommandRecord[] | undefined;
   /** The `/help` that has yet to be answered. */

@@ -15,6 +15,8 @@ export type Happening =
   | { type: "commit"; repo: RepoRef; sha: string; notes: Note[]; forPushes?: PushNote }
   | { type: "branch"; repo: RepoRef; branch: string; isDefault: boolean; forPushes?: PushNote }
   | { type: "installed"; installationId: number; owner: string; repos: RepoRef[] | "all" }
+  /** Somebody's access may have changed, to one repository or to any of an installation's. */
+  | { type: "access"; installationId: number; repoId?: number | undefined }
   | { type: "uninstalled"; repos: RepoRef[] }
   /** Renamed, transferred, archived, suspended or the reverse: one repository, or all of an installation's. */
   | { type: "changed"; installationId: number; repoId?: number };

@@ -13,6 +13,7 @@ import { type BaseBranch, fileReader, readBaseBranch, readRoles } from "../../gi
 import type { Comparison } from "../../policy/facts.ts";
 import { earlierHeads, type Revision } from "../../policy/heads.ts";
 import { standingOf } from "../../policy/ledger.ts";
+import { mergedByGitHub } from "../../policy/native-merging.ts";
 import type { Roles } from "../../policy/roles.ts";
 import type { Situation } from "../../policy/situation.ts";
 import { type Problem, ProblemError } from "../../problem.ts";
@@ -63,6 +64,7 @@ export async function gatherSituation(step: Step, messages: Message[], history: 
     ...rules,
     ...{ pull, revision, base, contents, ownership },
     mergeMethods: base?.mergeMethods ?? [],
+    mergedByGitHub: mergedByGitHub(pull, base?.hasNativeQueue ?? false),
     shownReview: revision.equivalents.has(record.shownReview?.head ?? "") ? record.shownReview : undefined,
     isIssue: false,
     // While git can't say, an `/approve cancel` must still be taken.

@@ -1,12 +1,16 @@
 // Pure changes to a pull request's record.
 import type { Message } from "../../commands/message.ts";
+import { readMarker } from "../../messages/comment.ts";
+import { namesVoter } from "../../messages/status.ts";
 import { REVIEW_CHECK } from "../../policy/checks.ts";
 import type { Review } from "../../policy/facts.ts";
 import { withRetarget, withSightings } from "../../policy/heads.ts";
-import { withAction } from "../../policy/ledger.ts";
+import { type Entry, withAction } from "../../policy/ledger.ts";
 import { runAgain } from "../../policy/runs.ts";
+import { NO_COMMIT, reviewedHead } from "../../policy/timeline.ts";
 import type { Note, PullRecord } from "../../store/pull-record.ts";
 import { firstSight } from "../thread/obey.ts";
+import type { Step } from "./step.ts";
 
 export function recordClosing(record: PullRecord, at: number): void {
   record.ledger = withAction(record.ledger, { kind: "event", id: at, at, author: "" }, { type: "close" });
@@ -40,6 +44,9 @@ export function absorbNotes(record: PullRecord, notes: Note[]): Message[] {
       case "closed":
         if (firstSight(record, `closed-${note.at}`)) recordClosing(record, note.at);
         break;
+      case "merge-group":
+        record.mergeGroup = note.sha;
+        break;
       case "rerun":
         if (!firstSight(record, note.key)) break;
         record.runs = runAgain(record.runs, ({ sha, check }) => sha === note.sha && (note.check ?? check) === check);
@@ -53,12 +60,34 @@ export function absorbNotes(record: PullRecord, notes: Note[]): Message[] {
   return heard;
 }
 
-/** An approving review is a vote and an approval for its own commit, however old it is. */
-export function recordApprovals(record: PullRecord, reviews: Review[]): void {
-  for (const { id, at, author, commit, state } of reviews) {
-    if (state !== "approved" || !firstSight(record, `approval-${id}`)) continue;
+export const unrecordedApprovals = (record: PullRecord, reviews: Review[]): Review[] =>
+  reviews.filter(({ id, state }) => state === "approved" && !record.seen.includes(`approval-${id}`));
+
+/** An approving review is a vote and an approval for its own commit, which only its webhook names for sure. */
+export function recordApprovals({ record, pull, thread }: Step, heard: Message[]): void {
+  const status = thread.own.findLast(({ body, at }) => readMarker(body)?.topic === "status" && at < record.since);
+  for (const { id, at, author, commit } of unrecordedApprovals(record, thread.reviews)) {
+    firstSight(record, `approval-${id}`);
+    // A record that was lost knew whether it still stood, even if what ended it has been deleted.
+    if (status && at < record.since && !namesVoter(status.body, author)) continue;
     const origin = { kind: "review", id, at, author } as const;
-    record.ledger = withAction(record.ledger, origin, { type: "lgtm", sha: commit, reviewId: id });
-    record.ledger = withAction(record.ledger, origin, { type: "approve", sha: commit, reviewId: id, fromState: true });
+    const sha = reviewedHead(record.heads, pull.head, { sha: commit, at }) ?? NO_COMMIT;
+    record.ledger = withAction(record.ledger, origin, { type: "lgtm", sha, reviewId: id });
+    record.ledger = withAction(record.ledger, origin, { type: "approve", sha, reviewId: id, fromState: true });
+  }
+  for (const { kind, id, commit } of heard) {
+    if (kind !== "review" || !commit || !record.ledger.some((entry) => isVerdictOf(entry, id))) continue;
+    record.ledger = record.ledger.map((entry) =>
+      isVerdictOf(entry, id) || (entry.type === "lgtm" && entry.reviewId === id) ? { ...entry, sha: commit } : entry,
+    );
   }
 }
+
+const isVerdictOf = (entry: Entry, reviewId: number): entry is Entry<"approve"> =>
+  entry.type === "approve" && entry.fromState === true && entry.reviewId === reviewId;
+
+/** Where the listed commit is in doubt, the commands in a review are judged by their time, as a comment's are. */
+export const withSureCommit = ({ record, pull }: Step, message: Message): Message =>
+  message.kind === "review" && message.commit
+    ? { ...message, commit: reviewedHead(record.heads, pull.head, { sha: message.commit, at: message.at }) }
+    : message;

@@ -2,9 +2,10 @@
 import { cancelCheck, type OwnCheck, showCheck } from "../../github/checks.ts";
 import { changeLabels, createMissingLabels, repositoryLabels } from "../../github/labels.ts";
 import type { CheckReport } from "../../messages/check-report.ts";
-import { REVIEW_CHECK } from "../../policy/checks.ts";
+import { GATE_CHECK, REVIEW_CHECK } from "../../policy/checks.ts";
 import { definitionOf, type LabelDefinition, type LabelPlan } from "../../policy/labels.ts";
 import { pullPath, runPath } from "../../web/paths.ts";
+import { inTheLead } from "./gate.ts";
 import { urlOf } from "./pages.ts";
 import type { Step } from "./step.ts";
 
@@ -25,7 +26,13 @@ export async function publishLabels(
   record.labels = plan.after;
 }
 
-export async function publishChecks(step: Step, own: OwnCheck[], reports: CheckReport[]): Promise<void> {
+/** With open twins, only the gate is one for all; their other checks would outdo each other for ever. */
+export async function publishChecks(
+  step: Step,
+  own: OwnCheck[],
+  reports: CheckReport[],
+  hasTwins = false,
+): Promise<void> {
   const { api, pull, record, ref } = step;
   const isReported = (check: { name: string }) => reports.some(({ name }) => name === check.name);
   const stillShown = (check: { name: string; sha: string }) =>
@@ -39,7 +46,8 @@ export async function publishChecks(step: Step, own: OwnCheck[], reports: CheckR
   const open = record.openChecks.filter((check) => stillShown(check) && !isReported(check));
   for (const report of reports) {
     const path = report.runId && report.name !== REVIEW_CHECK ? runPath(ref, report.runId) : pullPath(ref);
-    const id = await showCheck(api, pull, own, { ...report, detailsUrl: urlOf(step, path) });
+    const known = hasTwins && report.name !== GATE_CHECK ? own : inTheLead(own, pull.number, report);
+    const id = await showCheck(api, pull, known, { ...report, detailsUrl: urlOf(step, path) });
     const isUnfinishedRun = "runId" in report && (report.state === "queued" || report.state === "in_progress");
     if (isUnfinishedRun) open.push({ id, name: report.name, sha: pull.head });
   }

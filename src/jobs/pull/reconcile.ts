@@ -8,7 +8,9 @@ import { type SharedReads, shareReads } from "../../github/shared-reads.ts";
 import { readThread } from "../../github/thread.ts";
 import { closedStatusComment } from "../../messages/status.ts";
 import { withReading } from "../../policy/heads.ts";
-import { standingOf } from "../../policy/ledger.ts";
+import { standingOf, withholds } from "../../policy/ledger.ts";
+import { withTimeline } from "../../policy/timeline.ts";
+import { setGreenGate } from "../../store/green-gates.ts";
 import { newRecord } from "../../store/pull-record.ts";
 import { pushesOf } from "../../store/pushes.ts";
 import { isServed } from "../allowed.ts";
@@ -16,16 +18,18 @@ import { accountFor } from "../recovery/account.ts";
 import type { Pass, Reconciler } from "../services.ts";
 import { publishAnswers, publishComment, publishReactions } from "../thread/answers.ts";
 import { firstSight, obey, takeNew } from "../thread/obey.ts";
+import { recall, takeCancellations } from "../thread/recall.ts";
 import { recordSaver } from "../thread/save.ts";
 import { openRecord, repoApi } from "../thread/step.ts";
 import { performTasks } from "../thread/tasks.ts";
 import { findUnheard } from "../thread/unheard.ts";
 import { assertUnmoved } from "../whereabouts.ts";
 import { removeBackportBranch, settleBackports } from "./backports.ts";
+import { leaveHead } from "./gate.ts";
 import { gatherSituation, type Surroundings } from "./gather.ts";
 import { settleJiraAfterMerge } from "./jira.ts";
-import { absorbNotes, recordApprovals, recordClosing } from "./notes.ts";
-import { type Confirmation, type Next, type Purpose, settleOpen } from "./open.ts";
+import { absorbNotes, recordApprovals, recordClosing, withSureCommit } from "./notes.ts";
+import { type Confirmation, closeGateFirst, type Next, type Purpose, settleOpen } from "./open.ts";
 import { recordHistory } from "./pages.ts";
 import { publishChecks } from "./publish.ts";
 import { publishStaging } from "./publish-staging.ts";
@@ -35,6 +39,7 @@ import { removeRegenerateRefs } from "./regenerate.ts";
 import { adoptStaging, endBuildsAtRetarget, orderStaging } from "./staging.ts";
 import type { Step } from "./step.ts";
 import { performPullTask } from "./tasks.ts";
+import { missedEvents, recordMissedClosings } from "./timeline.ts";
 
 const MOST_STEPS = 5;
 
@@ -81,6 +86,7 @@ async function takeStep(pass: Pass, api: PassApi, purpose: Purpose | undefined):
   const reading = Promise.all([readPull(api, ref.number), unlessMissing(readThread(api, ref.number))]);
   api.ahead(...likelyReadings(api, ref, stored, inbox.notes, isConfirming));
   const [pull, thread] = await reading;
+  if (!pull) await doubtLoss(pass);
   if (!pull || pull.baseRepo.id !== ref.repoId) return (await abandon(pass)) ?? "done";
   if (pull.baseRepo.owner !== ref.owner || pull.baseRepo.name !== ref.repo) await assertUnmoved(pass);
   if (!thread) throw new Error("GitHub has the pull request but not yet its thread");
@@ -101,9 +107,13 @@ async function takeStep(pass: Pass, api: PassApi, purpose: Purpose | undefined):
   const heard = absorbNotes(record, inbox.notes);
   takeQueueNotes(step, inbox.notes);
   const unheard = await findUnheard(step, heard);
+  const missed = await missedEvents(step, [...heard, ...unheard.messages], inbox.notes.length > 0);
+  const { sightings } = record.heads;
+  record.heads = withTimeline(record.heads, missed);
+  const hasLearnt = record.heads.sightings.some((each) => !sightings.includes(each) && each.sha !== pull.head);
   record.heads = withReading(record.heads, pull);
-  if (unheard.messages.length > 0) {
-    // A comment found just now may be newer than our reading, and about a head that we haven't seen.
+  if (unheard.messages.length > 0 || hasLearnt) {
+    // A comment or a push found just now may be newer than our reading, and about a head that we haven't seen.
     api.forget();
     step.pull = (await readPull(api, ref.number)) ?? pull;
     step.subject = step.pull;
@@ -118,18 +128,27 @@ async function takeStep(pass: Pass, api: PassApi, purpose: Purpose | undefined):
   }
 
   const { number, head, baseBranch, state } = step.pull;
-  recordApprovals(record, thread.reviews);
+  recordApprovals(step, heard);
   adoptStaging(record, staged);
-  const messages = takeNew(step, [...heard, ...unheard.messages]);
+  const forgotten = { history: takeCancellations(record, unheard.history), answered: takeNew(step, unheard.answered) };
+  const messages = takeNew(step, [...heard, ...unheard.messages.map((message) => withSureCommit(step, message))]);
   const [surroundings] = await allFinished([
-    gatherSituation(step, messages, unheard.history),
+    gatherSituation(step, [...messages, ...forgotten.history, ...forgotten.answered], unheard.history),
     repos.setOpen(lease, ref, state === "open" ? { number, head, baseBranch } : undefined),
   ]);
+  const before = new Set(record.ledger);
+  recall(record, surroundings, forgotten);
   obey(step, surroundings, messages);
+  recordMissedClosings(record, missed);
   if (state !== "open") noteClosing(step);
   orderStaging(step, surroundings, staged);
   await step.save();
 
+  await leaveHead(step);
+  if (record.gate?.mayBeGreen && record.ledger.some((entry) => !before.has(entry) && withholds(entry))) {
+    await closeGateFirst(step, surroundings, unheard);
+    api.forget();
+  }
   const hadWork = record.reactions.length + record.tasks.length > 0;
   const [, isOutdated] = await allFinished([
     publishReactions(step),
@@ -166,14 +185,33 @@ async function settleClosed(step: Step, surroundings: Surroundings): Promise<Nex
   await step.save();
 
   const merged = step.pull.state === "merged";
+  if (merged) await wakeChildren(step);
   if (merged) await settleBackports(step);
   const againInMs = merged ? await settleJiraAfterMerge(step, surroundings.config) : undefined;
   await publishAnswers(step, surroundings);
   await removeBackportBranch(step);
   await removeRegenerateRefs(step);
+  step.record.owesEffects = undefined;
   await step.save();
   await step.mirror.release();
   return againInMs === undefined ? "done" : { againInMs };
+}
+
+/** Those that target its branch can no longer merge there. */
+async function wakeChildren({ repos, wakes, ref, pull }: Step): Promise<void> {
+  const children = pull.fromAnotherRepo ? [] : await repos.openPulls(ref);
+  for (const { number } of children.filter(({ baseBranch }) => baseBranch === pull.headBranch))
+    await wakes.inBackground({ pull: { ...ref, number } });
+}
+
+/** About half an hour of retries. */
+const FAILURES_BEFORE_LOSS = 15;
+
+/** GitHub answers 404 for a new pull request, and now and then for an old one. It is believed only when it lasts. */
+async function doubtLoss(pass: Pass): Promise<void> {
+  await assertUnmoved(pass);
+  if (pass.failures < FAILURES_BEFORE_LOSS && !(await pass.repos.wasRemoved(pass.ref)))
+    throw new Error("GitHub has the repository but doesn't find the pull request");
 }
 
 /** The pull request is out of reach, or no longer ours to serve. What it has on the cluster still has to go. */
@@ -189,6 +227,7 @@ async function abandon(pass: Pass): Promise<undefined> {
   record.staging = { want: "removed", id: "abandoned" };
   await save();
   await pass.overviews.remove(lease, ref);
+  await setGreenGate(lease, ref);
   await repos.setOpen(lease, ref, undefined);
   await pulls.setRetention(lease, ref, false);
   await pass.mirrors.of(ref).release();

@@ -1,6 +1,9 @@
 // Wakes the pull requests that aren't as their last pass left them.
 import { changedPulls, type ListedPull, reviewStates } from "../../github/changes.ts";
 import { readChecks } from "../../github/checks.ts";
+import { unlessStatus } from "../../github/errors.ts";
+import { readCollaborators } from "../../github/people.ts";
+import { greenGates } from "../../store/green-gates.ts";
 import type { Digest } from "../../store/repos.ts";
 import { LAG_SECONDS, type RepoSweep } from "./context.ts";
 import { changeOf, checksHash, reviewsHash } from "./digest.ts";
@@ -59,4 +62,12 @@ export async function takeSecondLooks(sweep: RepoSweep, calls: number): Promise<
 async function isAsDigested(api: RepoSweep["api"], number: number, { reviews, checks, head }: Digest) {
   if (reviewsHash(await reviewStates(api, number)) !== reviews) return false;
   return checks === undefined || checksHash((await readChecks(api, head)).external) === checks;
+}
+
+/** A vote goes with its voter's access, whose loss no listing of pull requests shows. */
+export async function checkGreenGates({ redis, repo, api, wakes }: RepoSweep): Promise<void> {
+  const gates = (await greenGates(redis, repo)).filter(({ roles }) => roles.length > 0);
+  const now = gates.length > 0 ? await unlessStatus([403, 404], readCollaborators(api)) : undefined;
+  for (const { number } of gates.filter(({ roles }) => roles.some(([login, role]) => now?.get(login) !== role)))
+    await wakes.inBackground({ pull: { ...repo, number } });
 }

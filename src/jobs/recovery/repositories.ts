@@ -8,7 +8,7 @@ import { noteName } from "../installations.ts";
 import { isInterruption } from "../retry.ts";
 import { sweepComments } from "./comments.ts";
 import type { Recovery, RepoSweep } from "./context.ts";
-import { sweepPulls, takeSecondLooks, wakeAwaitingMerge } from "./pulls.ts";
+import { checkGreenGates, sweepPulls, takeSecondLooks, wakeAwaitingMerge } from "./pulls.ts";
 
 /** What a repository's sweep may spend on looking where nothing is known to have happened. */
 const CALLS_PER_REPOSITORY = 10;
@@ -91,6 +91,7 @@ export async function sweepRepository(recovery: Recovery, repo: RepoRef): Promis
   const comments = await sweepComments(sweep, Math.max(marks?.comments ?? earliest, watchedSince), spare);
   await store.saveMarks(lease, repo, { pulls: pulls.mark, comments: comments.mark });
   await wakeAwaitingMerge(sweep);
+  await checkGreenGates(sweep);
   if ((await mergeQueues.record(repo))?.branches.length) await wakes.now("queue", { pull: pushesOf(repo) });
   await takeSecondLooks(sweep, spare - comments.calls);
 }

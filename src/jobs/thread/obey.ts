@@ -56,12 +56,12 @@ export async function gatherRules(step: ThreadStep, messages: Message[], rolesRe
 
 const KIND_ORDER = ["description", "review", "review-comment", "comment"];
 
+export const inOrder = (messages: Message[]): Message[] =>
+  messages.toSorted((a, b) => a.at - b.at || KIND_ORDER.indexOf(a.kind) - KIND_ORDER.indexOf(b.kind) || a.id - b.id);
+
 export function obey(step: ThreadStep, situation: ThreadSituation | Situation, messages: Message[]): void {
   const { record, log, subject, settings } = step;
-  const inOrder = messages.toSorted(
-    (a, b) => a.at - b.at || KIND_ORDER.indexOf(a.kind) - KIND_ORDER.indexOf(b.kind) || a.id - b.id,
-  );
-  for (const message of inOrder) {
+  for (const message of inOrder(messages)) {
     const speaker = {
       role: roleOf(situation.roles, message.author),
       now: subject.readAt,
@@ -81,6 +81,7 @@ export function obey(step: ThreadStep, situation: ThreadSituation | Situation, m
     record.active = true;
     record.tasks.push(...tasks.map((task, index) => ({ ...task, key: `${key}.task${index}`, asker, at, failures: 0 })));
     if (restraint?.silent) continue;
+    record.owesEffects = true;
     if (accepted.length > 0) record.reactions.push({ asker, content: "+1", at });
     for (const typed of accepted) noteCommand(step, asker, { at, typed, outcome: "accepted" });
     for (const [index, refusal] of (restraint ? refusals.slice(0, 1) : refusals).entries())
@@ -95,7 +96,7 @@ export function obey(step: ThreadStep, situation: ThreadSituation | Situation, m
 }
 
 /** What was asked for stays wanted, so that a failure goes on blocking, but no longer on anyone's word. */
-function withdrawVouches(record: PullRecord): void {
+export function withdrawVouches(record: PullRecord): void {
   const asked = record.requests?.asked ?? {};
   for (const check of Object.keys(asked)) asked[check] = "none";
   record.tasks = record.tasks.filter(({ task }) => task.type !== "rehearse");

@@ -1,0 +1,25 @@
+// The pull requests whose gates are green, with the roles that this rests on, which no listing shows a change of.
+import type { Redis } from "ioredis";
+import type { Role } from "../policy/roles.ts";
+import type { PullRef, RepoRef } from "../pull-ref.ts";
+import { decode, encode } from "./format.ts";
+import type { Lease } from "./lease.ts";
+
+export interface GreenGate {
+  number: number;
+  /** By lower-cased login. */
+  roles: [string, Role][];
+}
+
+const key = ({ repoId }: RepoRef) => `slipway:green-gates:${repoId}`;
+
+export const greenGates = async (redis: Redis, repo: RepoRef): Promise<GreenGate[]> =>
+  (await redis.hvals(key(repo))).map(decode<GreenGate>);
+
+/** Without `roles`, it is no longer green. */
+export const setGreenGate = (lease: Lease, pull: PullRef, roles?: GreenGate["roles"]): Promise<void> =>
+  lease.write([
+    roles
+      ? ["HSET", key(pull), String(pull.number), encode({ number: pull.number, roles })]
+      : ["HDEL", key(pull), String(pull.number)],
+  ]);
