@@ -109,6 +109,8 @@ export interface Repo {
   workflowRuns: WorkflowRun[];
   deployments: Deployment[];
   activity: Activity[];
+  /** Present once Actions is on. Jobs take `delayMs`, and those named in `failing` fail. */
+  runner?: { delayMs: number; failing: string[] };
 }
 
 /** One move of a branch. */
@@ -327,6 +329,8 @@ export interface WorkflowRun {
   path: string;
   /** The jobs that will start once someone approves the run. */
   held?: string[];
+  /** The runner started it, and finishes its jobs. */
+  automatic?: boolean;
 }
 
 export interface Deployment {

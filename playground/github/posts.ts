@@ -3,6 +3,7 @@ import type { Hub, PostNode } from "./hub.ts";
 import { type Account, type Issue, isPull, nodeId, type Post, type Reaction, type Repo, timestamp } from "./model.ts";
 import type { RepoCall } from "./route.ts";
 import { demand, type Need, need } from "./rules/access.ts";
+import { startOnPull } from "./runner.ts";
 import { issueView } from "./views/issues.ts";
 import { pullView } from "./views/pulls.ts";
 
@@ -79,6 +80,7 @@ export function nonBlank(body: string): string {
 /** Records a change to an issue or pull request, and sends whichever event fits it. */
 export function announce(hub: Hub, issue: Issue, action: string, sender: Account, extra: object = {}): void {
   issue.updatedAt = timestamp();
+  if (isPull(issue)) startOnPull(hub, issue, action);
   if (isPull(issue))
     hub.emit(issue.repo, "pull_request", sender, () => ({
       action,

@@ -48,6 +48,8 @@ export class Webhooks {
   }
 
   send(fields: Omit<Message, "guid">): void {
+    // A job may still finish by itself after the stop.
+    if (this.#stopped.signal.aborted) return;
     taps.emit("event", fields.event, fields.body);
     if (Buffer.byteLength(fields.body) > MAX_PAYLOAD_BYTES) return;
     const message = { ...fields, guid: randomUUID() };

@@ -1,4 +1,4 @@
-import { announceCompleted, announceRun, announceSuite, newRun, newSuite } from "./checks.ts";
+import { announceCompleted, announceRun, announceSuite, conclude, newRun, newSuite } from "./checks.ts";
 import type { Commit } from "./git/store.ts";
 import type { Hub } from "./hub.ts";
 import type { CheckRun, Repo, WorkflowRun } from "./model.ts";
@@ -31,7 +31,14 @@ export function queueJobs(hub: Hub, workflow: WorkflowRun, names: string[]): Che
   const runs = names.map((name) => Object.assign(newRun(hub, workflow.suite, name), { attempt: workflow.attempt }));
   for (const run of runs) announceRun(hub, run, "created", actionsBot(hub));
   announceWorkflow(hub, workflow, "requested");
+  if (workflow.automatic) setTimeout(() => finish(hub, workflow, runs), workflow.suite.repo.runner?.delayMs).unref();
   return runs;
+}
+
+function finish(hub: Hub, workflow: WorkflowRun, jobs: CheckRun[]): void {
+  const runs = jobs.filter((run) => !run.conclusion);
+  for (const run of runs) conclude(run, workflow.suite.repo.runner?.failing.includes(run.name) ? "failure" : "success");
+  if (runs.length > 0) jobsFinished(hub, workflow, runs);
 }
 
 export function jobsFinished(hub: Hub, workflow: WorkflowRun, runs: CheckRun[]): void {

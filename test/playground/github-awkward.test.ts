@@ -1,5 +1,6 @@
 import { describe, expect, test } from "vitest";
 import { WorkingCopy } from "../../playground/client/index.ts";
+import { until } from "../../playground/until.ts";
 import { as, control, github, heard, names, project, refusal, useGitHub } from "./github-harness.ts";
 
 useGitHub();
@@ -277,5 +278,61 @@ describe("rules", () => {
     expect(await refusal(bot("POST /git/refs", { ref: "refs/heads/slipway/queue", sha }))).toMatch(
       /^422 Reference update failed/,
     );
+  });
+});
+
+describe("the runner", () => {
+  const JOBS = "jobs: { unit: { runs-on: any }, e2e: { runs-on: any, strategy: { matrix: { go: [a, b] } } } }";
+
+  async function withWorkflow(text) {
+    const all = await project();
+    await all.commit(".github/workflows/ci.yml", text);
+    await all.git("push");
+    const runner = (settings) => control("PUT", `repos/${all.repo.full_name}/runner`, settings);
+    await runner({});
+    /** Every run so far, oldest first. A write waits for the runner to have started what is due. */
+    const runs = async () => {
+      await all.ada("PATCH", {});
+      const list = async () => (await all.bot("GET /actions/runs")).workflow_runs.reverse();
+      await until("the runs finish", async () => (await list()).every(({ status }) => status === "completed"));
+      return list();
+    };
+    const summary = async () => (await runs()).map((run) => `${run.event} ${run.head_branch} ${run.conclusion}`);
+    return { ...all, runner, runs, summary };
+  }
+
+  test("starts the workflows whose filters match, and finishes them and their reruns", async () => {
+    const on = 'on: { push: { branches: ["queue/**", "!queue/no"] }, pull_request: { branches: [main] } }';
+    const { bot, git, open, runner, runs, summary } = await withWorkflow(`${on}\n${JOBS}`);
+    await runner({ failing: ["e2e (b)"] });
+    await open("feature");
+    await git("push", "origin", "HEAD:refs/heads/queue/main/1", "HEAD:refs/heads/queue/no");
+    expect(await summary()).toEqual(["pull_request feature failure", "push queue/main/1 failure"]);
+    const [{ id }] = await runs();
+    expect((await bot(`GET /actions/runs/${id}/jobs`)).jobs.map(({ name }) => name)).toEqual([
+      "unit",
+      "e2e (a)",
+      "e2e (b)",
+    ]);
+    await runner({});
+    await bot(`POST /actions/runs/${id}/rerun-failed-jobs`);
+    expect((await runs())[0]).toMatchObject({ conclusion: "success", run_attempt: 2 });
+  });
+
+  test("honours skip markers", async () => {
+    const { git, open, summary } = await withWorkflow(`on: [push, pull_request]\n${JOBS}`);
+    await open("feature");
+    for (const marker of ["[skip ci]", "[ci skip]", "[no ci]", "[skip actions]", "[actions skip]"]) {
+      await git("commit", "--allow-empty", "-m", `Tidy\n\nA title with ${marker} in it`);
+      await git("push", "origin", "feature");
+    }
+    expect(await summary()).toEqual(["push feature success", "pull_request feature success"]);
+  });
+
+  test("fails an invalid file without a check run", async () => {
+    const { bot, open, summary } = await withWorkflow("on: [pull_request\njobs:");
+    const { head } = await open("feature");
+    expect(await summary()).toEqual(["push feature failure"]);
+    expect((await bot(`GET /commits/${head.sha}/check-runs`)).total_count).toBe(0);
   });
 });

@@ -5,6 +5,7 @@ import { type Account, type Actor, branchesOf, branchTip, openPulls, type Repo, 
 import { closePull, synchronize } from "../pulls.ts";
 import { allows, editablePulls, need, PUSH } from "../rules/access.ts";
 import { apiMessage, pushRefusal, type Refusal } from "../rules/protection.ts";
+import { startOnPush } from "../runner.ts";
 import { suiteView } from "../views/checks.ts";
 import { pushView } from "../views/commits.ts";
 import { type Commit, EMPTY_TREE, NO_COMMIT } from "./store.ts";
@@ -165,6 +166,7 @@ export async function refMoved(
     });
   }
   hub.emit(repo, "push", sender, () => pushView(repo, update, sender, { head, forced, changes }));
+  if (branch && head) startOnPush(hub, repo, branch, head, update);
   alongside?.();
   for (const publish of publishers) publish();
   if (!after) for (const pr of following) closePull(hub, pr, sender);

@@ -97,7 +97,16 @@ const workflowSchema = z.strictObject({
   conclusion: z.union([conclusion, z.literal("startup_failure")]).optional(),
 });
 
+const runnerSchema = z.strictObject({
+  delayMs: z.int().min(0).max(86_400_000).default(0),
+  failing: z.array(z.string()).default([]),
+});
+
 export const actionsControls = [
+  control("PUT /repos/{owner}/{repo}/runner", (call) => {
+    call.repo.runner = input(call, runnerSchema);
+    return ok(call.repo.runner);
+  }),
   control("POST /repos/{owner}/{repo}/workflow-runs", async (call) => {
     const { hub, repo } = call;
     const { head_sha, name, event, held, jobs, conclusion } = input(call, workflowSchema);

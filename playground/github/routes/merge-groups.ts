@@ -4,6 +4,7 @@ import { moveRef } from "../git/refs.ts";
 import { identityOf } from "../git/store.ts";
 import { branchTip, openPulls } from "../model.ts";
 import { control, created, input, type RepoCall } from "../route.ts";
+import { startOnGroup } from "../runner.ts";
 import { simpleCommitView } from "../views/commits.ts";
 
 async function createGroup(call: RepoCall) {
@@ -26,6 +27,7 @@ async function createGroup(call: RepoCall) {
     head_commit: simpleCommitView(head),
   };
   hub.emit(repo, "merge_group", queue, () => ({ action: "checks_requested", merge_group: group }));
+  startOnGroup(hub, repo, ref.replace("refs/heads/", ""), head, pull.baseRef);
   return created(group);
 }
 

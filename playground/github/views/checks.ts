@@ -101,7 +101,8 @@ export function workflowRunView(run: WorkflowRun) {
   const { suite } = run;
   const { repo, commit } = suite;
   const url = `${repo.url}/actions/runs/${run.id}`;
-  const source = repo.issues.findLast(({ pull }) => pull?.headSha === commit.sha)?.pull;
+  const pushed = run.automatic && run.event !== "pull_request";
+  const source = pushed ? undefined : repo.issues.findLast(({ pull }) => pull?.headSha === commit.sha)?.pull;
   return {
     id: run.id,
     node_id: nodeId("WFR", run.id),
