@@ -160,6 +160,20 @@ describe("the merge queue", () => {
     expect((await prs[0].check("slipway/gate", tested)).conclusion).toBe("cancelled");
   });
 
+  it("ejects with GitHub's words once a refusal that might have passed has lasted", async () => {
+    const { repo, prs } = await scene(["a"]);
+    const [path, message] = [`/${repo.ref.repo}/git/refs/`, 'Required status check "deploy" is expected.'];
+    await stage.control("POST", "faults", { kind: "error", status: 422, method: "PATCH", path, message });
+    await enqueue(prs[0]);
+    const [tested] = await underTest(repo, "a.txt");
+    await report(repo, tested);
+    expect(await says(prs[0], "replies", "is expected")).toContain("Require status checks to pass");
+    expect(
+      (await stage.requests(repo)).filter((call) => call.method === "PATCH" && call.path.includes(path)),
+    ).toHaveLength(20);
+    expect((await prs[0].check("slipway/gate", tested)).conclusion).toBe("cancelled");
+  });
+
   it.each(["merge", "squash"])("looks up a landing by %s whose answer was lost", async (method) => {
     const { repo, prs } = await scene(["a", "b"], { merge: { method } });
     await protect(repo);
