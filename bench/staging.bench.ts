@@ -81,9 +81,9 @@ export async function run(): Promise<Figure[]> {
       helm.push(await withHelm());
     }
     return compared(
-      { name: "comment to ready", rounds: slipway, baseline: 1721 },
-      { name: "the same chart with Helm", rounds: helm, baseline: 1426 },
-      { target: 125, baseline: 121 },
+      { name: "comment to ready", rounds: slipway, baseline: 1636 },
+      { name: "the same chart with Helm", rounds: helm, baseline: 1843 },
+      { target: 125, baseline: 89 },
     );
   } finally {
     await playground.stop();
