@@ -26,7 +26,7 @@ export const openPull = async (
 /** Somebody who can't be assigned goes without. */
 export async function assign({ octokit, at }: RepoApi, number: number, login: string): Promise<void> {
   const request = octokit.rest.issues.addAssignees({ ...at, issue_number: number, assignees: [login] });
-  await unlessStatus([403, 404, 422], request);
+  await unlessStatus([403, 422], request);
 }
 
 /** Leaves a branch that is at none of `tips`, that an open pull request comes from or targets, or that a rule protects. */

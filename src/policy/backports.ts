@@ -23,6 +23,8 @@ export interface Backport extends BackportRequest {
   failures: number;
   /** The pull request that answered an earlier request for this branch. */
   earlier?: number | undefined;
+  /** The pull request that it opened, which GitHub may not list or find for a while. */
+  opened?: number;
   outcome?: BackportOutcome;
 }
 

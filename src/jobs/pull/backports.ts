@@ -8,7 +8,7 @@ import { pushWithLease } from "../../git/push.ts";
 import { withWorkspace } from "../../git/workspace.ts";
 import { assign, deleteUnusedBranch, openPull, pullsFrom } from "../../github/backports.ts";
 import { pullsOnto, requiresSignatures } from "../../github/branch-use.ts";
-import { isRefusal, reasonOf } from "../../github/errors.ts";
+import { isGitHubError, isRefusal, reasonOf } from "../../github/errors.ts";
 import { changeLabels } from "../../github/labels.ts";
 import { branchTip } from "../../github/refs.ts";
 import { fileReader } from "../../github/repository.ts";
@@ -44,6 +44,8 @@ import { botCommitter } from "./rebase.ts";
 import type { Step } from "./step.ts";
 
 const MOST_FAILURES = 5;
+/** About a minute of retries. */
+const MOST_MISSES = 8;
 
 /** Nothing says who added a label, so labels count only where the command is open to everyone who can write. */
 async function labelRequests({ api, pull, record }: Step): Promise<string[]> {
@@ -103,10 +105,12 @@ export async function settleBackports(step: Step): Promise<void> {
 /** Throws again while another try may help. */
 async function fail(step: Step, attempt: Backport, error: unknown): Promise<BackportOutcome> {
   const remedy = `Comment \`/cherry-pick ${attempt.branch}\` to try again.`;
-  const problems = isRefusal(error)
-    ? [{ cause: `GitHub refused: ${reasonOf(error)}.`, remedy }]
-    : problemsFrom(error, attempt.failures >= MOST_FAILURES, remedy);
-  if (!problems) {
+  // After a lost answer, GitHub can know of a pull request that it doesn't list yet.
+  const problems =
+    isRefusal(error) && !/pull request already exists/i.test(error.message)
+      ? [{ cause: `GitHub refused: ${reasonOf(error)}.`, remedy }]
+      : problemsFrom(error, attempt.failures >= MOST_FAILURES, remedy);
+  if (!problems || attempt.opened) {
     if (!isInterruption(error)) attempt.failures++;
     await step.save();
     throw error;
@@ -118,7 +122,8 @@ async function fail(step: Step, attempt: Backport, error: unknown): Promise<Back
 }
 
 async function backport(step: Step, attempt: Backport): Promise<BackportOutcome> {
-  const { api, pull, pulls, wakes, ref } = step;
+  const { api, pull } = step;
+  if (attempt.opened) return introduce(step, attempt, attempt.opened);
   const head = backportBranch(pull.number, attempt.branch);
   const existing = answerTo(attempt, await pullsFrom(api, head), api.app.login);
   if (existing && (!existing.open || existing.number === attempt.earlier))
@@ -127,9 +132,22 @@ async function backport(step: Step, attempt: Backport): Promise<BackportOutcome>
   const title = backportTitle(pull, attempt.branch);
   if (!existing && (await pushBackport(step, attempt, head, title)) === "present") return { type: "present" };
   const body = backportBody(pull, attempt);
-  const number = existing?.number ?? (await openPull(api, { head, base: attempt.branch, title, body }));
-  await changeLabels(api, number, inheritedLabels(pull.labels), []);
-  await assign(api, number, attempt.by);
+  attempt.opened = existing?.number ?? (await openPull(api, { head, base: attempt.branch, title, body }));
+  await step.save();
+  return introduce(step, attempt, attempt.opened);
+}
+
+/** Labels, assigns and wakes a backport. It is open by now, so nothing here makes it a failure. */
+async function introduce(step: Step, attempt: Backport, number: number): Promise<BackportOutcome> {
+  const { api, pull, pulls, wakes, ref, log } = step;
+  try {
+    await changeLabels(api, number, inheritedLabels(pull.labels), []);
+    await assign(api, number, attempt.by);
+  } catch (error) {
+    const mayPass = isGitHubError(error, 404) || !isRefusal(error);
+    if (isInterruption(error) || (mayPass && attempt.failures < MOST_MISSES)) throw error;
+    log.warn({ err: error, number }, "A backport goes without its labels or its assignee");
+  }
   // The webhooks of Slipway's own doings wake nothing.
   await pulls.addNotes({ ...ref, number }, [{ type: "activity" }]);
   await wakes.now("pull", { pull: { ...ref, number }, delivery: `backport-${pull.number}` });
