@@ -43,7 +43,9 @@ async function withRunAttempts(api: RepoApi, runs: WorkflowRun[], checks: Extern
   return checks.map((check) => {
     if (!check.workflowRun) return check;
     const attempts = jobs.get(check.workflowRun);
-    return { ...check, runAttempt: attempts ? attempts.get(check.attempt) : 1 };
+    const runAttempt = attempts ? attempts.get(check.attempt) : 1;
+    // A rerun tests the same merge commit as the run's first attempt.
+    return runAttempt === undefined ? check : { ...check, runAttempt, startedAt: check.workflowRun.createdAt };
   });
 }
 
@@ -79,8 +81,7 @@ export async function readChecks(api: RepoApi, sha: string): Promise<CommitCheck
       app: run.app?.id,
       skipped: run.conclusion === "skipped",
       cancelled: run.conclusion === "cancelled",
-      // A rerun tests the same merge commit as the run's first attempt.
-      startedAt: workflowRun?.createdAt ?? timeOf(run.started_at),
+      startedAt: timeOf(run.started_at),
       changedAt: timeOf(run.completed_at ?? run.started_at),
       workflowRun,
     };

@@ -44,11 +44,12 @@ export interface ExpectedChecks {
 }
 
 /** Stands for whichever check comes first, where no name can be foretold. */
-export const ANY_CI = "other-ci";
+const ANY_CI = "other-ci";
 const MOST_HEADS = 10;
 const MOST_NAMES = 500;
 
-export const hasSkipMarker = (message: string): boolean =>
+/** Only GitHub's own markers. One that names a single CI is no reason to wait for ever for the others. */
+export const turnsCiOff = (message: string): boolean =>
   /\[(skip ci|ci skip|no ci|skip actions|actions skip)\]|^skip-checks: ?true\s*$/im.test(message);
 
 /** No earlier than the truth, since a sighting only says that the head was there by then. */

@@ -2,13 +2,7 @@
 import { commitId, git } from "../../git/run.ts";
 import { readExternalChecks, recentHeads } from "../../github/earlier-checks.ts";
 import type { CheckResult } from "../../policy/checks.ts";
-import {
-  awaitedChecks,
-  following,
-  hasSkipMarker,
-  usualChecks,
-  withEarlierResults,
-} from "../../policy/expected-checks.ts";
+import { awaitedChecks, following, turnsCiOff, usualChecks, withEarlierResults } from "../../policy/expected-checks.ts";
 import type { ExternalCheck } from "../../policy/facts.ts";
 import { standingOf } from "../../policy/ledger.ts";
 import type { Surroundings } from "./gather.ts";
@@ -18,7 +12,7 @@ import type { Step } from "./step.ts";
 async function readHeadCommit({ mirror, pull }: Step) {
   await mirror.fetch(pull.head);
   const { text } = await git(mirror.dir, ["log", "-1", "--format=%P%n%B", commitId(pull.head)]);
-  return { parent: /^\w+/.exec(text)?.[0], skipsCi: hasSkipMarker(text) };
+  return { parent: /^\w+/.exec(text)?.[0], skipsCi: turnsCiOff(text) };
 }
 
 /** Until then the gate is closed anyway, and looking at other pull requests would be wasted. */
