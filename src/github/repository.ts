@@ -1,9 +1,12 @@
 import type { Octokit } from "@octokit/rest";
 import type { ReadFile } from "../config/location.ts";
+import type { Demand } from "../policy/branch-rules.ts";
 import { MERGE_METHODS, type MergeMethod } from "../policy/facts.ts";
+import type { Parent } from "../policy/finished-base.ts";
 import { ROLES, type Role, type Roles } from "../policy/roles.ts";
 import { ProblemError } from "../problem.ts";
 import { quoted } from "../text/words.ts";
+import { demandsByRuleset } from "./branch-rules.ts";
 import { unlessMissing, unlessStatus } from "./errors.ts";
 import { allPages, type RepoApi } from "./repo.ts";
 
@@ -47,6 +50,10 @@ export interface BaseBranch {
   mergeMethods: MergeMethod[];
   /** A rule sends its pull requests through GitHub's own merge queue. */
   hasNativeQueue: boolean;
+  hasClassicProtection: boolean;
+  hasDeletionRule: boolean;
+  /** What each of its rulesets asks of a pull request, by the ruleset's id. */
+  demands: Map<number, Demand[]>;
 }
 
 export async function readBaseBranch({ octokit, at }: RepoApi, branch: string): Promise<BaseBranch> {
@@ -78,12 +85,33 @@ export async function readBaseBranch({ octokit, at }: RepoApi, branch: string): 
     rules.some(
       (rule) =>
         (rule.type === "required_linear_history" && method === "merge") ||
+        // GitHub can't sign the commits that it rebases.
+        (rule.type === "required_signatures" && method === "rebase") ||
         (rule.type === "pull_request" && rule.parameters?.allowed_merge_methods?.includes(method) === false),
     );
   return {
     tip: details.commit.sha,
     requiredChecks,
     hasNativeQueue: rules.some(({ type }) => type === "merge_queue"),
+    hasClassicProtection: details.protection.enabled === true,
+    hasDeletionRule: rules.some(({ type }) => type === "deletion"),
+    demands: demandsByRuleset(rules),
     mergeMethods: MERGE_METHODS.filter((method) => allowed[method] !== false && !ruledOut(method)),
   };
+}
+
+/** The pull requests, in any state, whose head is this branch of the repository itself. */
+export async function readPullsFrom({ octokit, at }: RepoApi, branch: string): Promise<Parent[]> {
+  const pulls = await allPages(
+    async (page) =>
+      (await octokit.rest.pulls.list({ ...at, head: `${at.owner}:${branch}`, state: "all", ...page })).data,
+  );
+  return pulls
+    .filter(({ head, base }) => head.ref === branch && head.repo?.id === base.repo.id)
+    .map(({ number, state, merged_at, head, base }) => ({
+      number,
+      state: merged_at ? "merged" : state === "open" ? "open" : "closed",
+      head: head.sha,
+      baseBranch: base.ref,
+    }));
 }

@@ -1,6 +1,8 @@
 import type { Contribution } from "../../policy/contribution.ts";
 import { backportsContribution } from "./backports.ts";
+import { branchRulesContribution } from "./branch-rules.ts";
 import { testingContribution } from "./failures.ts";
+import { finishedBaseContribution } from "./finished-base.ts";
 import type { Surroundings } from "./gather.ts";
 import { jiraContribution } from "./jira.ts";
 import { sizeContribution } from "./size.ts";
@@ -15,6 +17,8 @@ export async function gatherContributions(
   const { config, base, contents } = surroundings;
   const baseTip = contents.doubts.length === 0 ? base?.tip : undefined;
   const all = await Promise.all([
+    base && finishedBaseContribution(step, base),
+    branchRulesContribution(step, surroundings),
     jiraContribution(step, config, confirming),
     backportsContribution(step),
     testingContribution(step, surroundings),

@@ -1,0 +1,135 @@
+// What a branch's rulesets demand, and the facts that only they need.
+import type { Octokit } from "@octokit/rest";
+import type { Demand, ReviewDecision } from "../policy/branch-rules.ts";
+import { PART_OF_THE_GATE } from "../policy/checks.ts";
+import type { ExternalCheck, Pull } from "../policy/facts.ts";
+import { STATUS_SOURCE } from "./checks.ts";
+import { unlessStatus } from "./errors.ts";
+import { allPages, type RepoApi } from "./repo.ts";
+
+type Rule = Awaited<ReturnType<Octokit["rest"]["repos"]["getBranchRules"]>>["data"][number];
+
+/** These are about who may push, or how, and ask nothing of a pull request. */
+const UNDEMANDING = [
+  "creation",
+  "update",
+  "deletion",
+  "non_fast_forward",
+  "required_linear_history",
+  "merge_queue",
+  "copilot_code_review",
+  "branch_name_pattern",
+];
+
+function demandsOf(rule: Rule): (Demand | false | undefined)[] {
+  if (UNDEMANDING.includes(rule.type)) return [];
+  if (rule.type === "required_signatures") return [{ type: "signatures" }];
+  if (rule.type === "required_status_checks" && rule.parameters) {
+    const { required_status_checks: checks, strict_required_status_checks_policy: strict } = rule.parameters;
+    return [
+      ...checks
+        .filter(({ context }) => !PART_OF_THE_GATE.includes(context))
+        .map(
+          ({ context, integration_id }): Demand => ({ type: "check", name: context, app: integration_id ?? undefined }),
+        ),
+      strict && checks.length > 0 && { type: "up-to-date" },
+    ];
+  }
+  if (rule.type === "pull_request" && rule.parameters) {
+    const asks = rule.parameters;
+    // Newer than Octokit's types.
+    const teams: ({ minimum_approvals?: number } | null)[] =
+      "required_reviewers" in asks && Array.isArray(asks.required_reviewers) ? asks.required_reviewers : [];
+    const count = asks.required_approving_review_count;
+    return [
+      count > 0 && { type: "approvals", count, ofThisVersion: asks.dismiss_stale_reviews_on_push },
+      asks.require_code_owner_review && { type: "review-decision", of: "a code owner's approval" },
+      asks.require_last_push_approval && { type: "review-decision", of: "approval of the last push by somebody else" },
+      asks.required_review_thread_resolution && { type: "resolved-threads" },
+      teams.some((team) => team?.minimum_approvals !== 0) && {
+        type: "unknown",
+        rule: "required_reviewers",
+      },
+    ];
+  }
+  return rule.type === "pull_request" ? [] : [{ type: "unknown", rule: rule.type }];
+}
+
+/** By the ruleset's id. One that demands nothing is left out. */
+export function demandsByRuleset(rules: Rule[]): Map<number, Demand[]> {
+  const rulesets = new Map<number, Demand[]>();
+  for (const rule of rules) {
+    const id = rule.ruleset_id ?? 0;
+    const demands = demandsOf(rule).flatMap((demand) => demand || []);
+    if (demands.length > 0) rulesets.set(id, [...(rulesets.get(id) ?? []), ...demands]);
+  }
+  return rulesets;
+}
+
+/** A ruleset that can't be read counts as bypassed. */
+export async function readRuleset({ octokit, at }: RepoApi, ruleset_id: number) {
+  const { data } = (await unlessStatus([403, 404], octokit.rest.repos.getRepoRuleset({ ...at, ruleset_id }))) ?? {};
+  return { name: data?.name ?? String(ruleset_id), isBypassed: data?.current_user_can_bypass !== "never" };
+}
+
+/** Undefined when GitHub refuses the question. */
+async function askOfPull<Answer>({ octokit }: RepoApi, id: string, fields: string): Promise<Answer | undefined> {
+  const query = `query($id: ID!) { node(id: $id) { ... on PullRequest { ${fields} } } }`;
+  try {
+    return (await octokit.graphql<{ node: Answer | null }>(query, { id })).node ?? undefined;
+  } catch (error) {
+    if (error instanceof Error && error.name === "GraphqlResponseError" && /not accessible/i.test(error.message))
+      return undefined;
+    throw error;
+  }
+}
+
+export const readReviewDecision = async (api: RepoApi, { nodeId }: Pull) =>
+  (await askOfPull<{ reviewDecision: ReviewDecision | null }>(api, nodeId, "reviewDecision"))?.reviewDecision;
+
+interface Threads {
+  reviewThreads: { nodes: ({ isResolved: boolean } | null)[]; pageInfo: { hasNextPage: boolean; endCursor: string } };
+}
+
+export async function countUnresolvedThreads(api: RepoApi, { nodeId }: Pull): Promise<number | undefined> {
+  let unresolved = 0;
+  for (let after = ""; ; ) {
+    const fields = `reviewThreads(first: 100${after}) { nodes { isResolved } pageInfo { hasNextPage endCursor } }`;
+    const threads = (await askOfPull<Threads>(api, nodeId, fields))?.reviewThreads;
+    if (!threads) return undefined;
+    unresolved += threads.nodes.filter((thread) => !thread?.isResolved).length;
+    if (!threads.pageInfo.hasNextPage) return unresolved;
+    after = `, after: ${JSON.stringify(threads.pageInfo.endCursor)}`;
+  }
+}
+
+/** Undefined unless GitHub lists them all: it stops at 250. */
+export async function readUnsignedCommits({ octokit, at }: RepoApi, pull: Pull): Promise<string[] | undefined> {
+  const commits = await allPages(
+    async (page) => (await octokit.rest.pulls.listCommits({ ...at, pull_number: pull.number, ...page })).data,
+  );
+  if (commits.length < pull.commitCount || !commits.some(({ sha }) => sha === pull.head)) return undefined;
+  return commits.filter(({ commit }) => !commit.verification?.verified).map(({ sha }) => sha);
+}
+
+/** Gives each status of those names the App that posted it. Only the full list of statuses names their creators. */
+export async function withStatusApps(
+  { octokit, at }: RepoApi,
+  ref: string,
+  checks: ExternalCheck[],
+  names: string[],
+): Promise<ExternalCheck[]> {
+  const isWanted = ({ source, name }: ExternalCheck) => source === STATUS_SOURCE && names.includes(name);
+  if (!checks.some(isWanted)) return checks;
+  const statuses = await allPages(
+    async (page) => (await octokit.rest.repos.listCommitStatusesForRef({ ...at, ref, ...page })).data,
+  );
+  return Promise.all(
+    checks.map(async (check) => {
+      const creator = isWanted(check) ? statuses.find(({ id }) => Number(id) === check.attempt)?.creator : undefined;
+      const app_slug = creator?.login.match(/^(.+)\[bot\]$/)?.[1];
+      if (!app_slug) return check;
+      return { ...check, app: (await unlessStatus([403, 404], octokit.rest.apps.getBySlug({ app_slug })))?.data?.id };
+    }),
+  );
+}
