@@ -1,6 +1,7 @@
 // The processes under test: Redis, a web process and the workers.
 import { type ChildProcess, spawn } from "node:child_process";
 import { once } from "node:events";
+import { cp, mkdir, rm } from "node:fs/promises";
 import { join } from "node:path";
 import { Redis } from "ioredis";
 import { Bot } from "../bot.ts";
@@ -22,8 +23,18 @@ export interface Member extends Service {
   bot: Bot;
 }
 
+export interface Store extends Service {
+  backUp(): Promise<void>;
+  /** Starts again from the backup. */
+  restore(): Promise<void>;
+  /** Starts again empty. */
+  wipe(): Promise<void>;
+}
+
 export interface Fleet {
-  redis: Service;
+  /** The program's entry point. */
+  main: string;
+  redis: Store;
   web: Member;
   workers: Member[];
 }
@@ -34,10 +45,13 @@ async function freePort(): Promise<number> {
   return port;
 }
 
-function redisOn(port: number, { dir, env: { PATH } }: Playground): Service {
+function redisOn(port: number, { dir, env: { PATH } }: Playground): Store {
+  const data = join(dir, "redis");
+  const backup = join(dir, "redis-backup");
   let running: { child: ChildProcess; exited: Promise<unknown> } | undefined;
-  return {
+  const service: Service = {
     async start() {
+      await mkdir(data, { recursive: true });
       const args = [
         "--bind",
         "127.0.0.1",
@@ -50,7 +64,7 @@ function redisOn(port: number, { dir, env: { PATH } }: Playground): Service {
         "--save",
         "",
       ];
-      const child = spawn("redis-server", args, { cwd: dir, env: { PATH }, stdio: "ignore" });
+      const child = spawn("redis-server", args, { cwd: data, env: { PATH }, stdio: "ignore" });
       await once(child, "spawn");
       running = { child, exited: once(child, "exit") };
       const client = new Redis(port, "127.0.0.1", { retryStrategy: () => 50 }).on("error", () => {});
@@ -61,6 +75,17 @@ function redisOn(port: number, { dir, env: { PATH } }: Playground): Service {
       await running?.exited;
     },
   };
+  const replace = async (folder: string, source?: string) => {
+    await rm(folder, { recursive: true, force: true });
+    if (source) await cp(source, folder, { recursive: true });
+  };
+  const startFrom = async (source?: string) => {
+    await service.kill();
+    await replace(data, source);
+    await service.start();
+  };
+  // Redis only appends to its files, so a copy made while it runs is as good as a snapshot.
+  return { ...service, backUp: () => replace(backup, data), restore: () => startFrom(backup), wipe: () => startFrom() };
 }
 
 /** Starts nothing. `main` is the program's entry point. */
@@ -85,6 +110,7 @@ export async function planFleet(playground: Playground, workers: number, main: s
     return { name, bot, start, kill: () => bot.stop("SIGKILL") };
   };
   return {
+    main,
     redis: redisOn(redisPort, playground),
     web: member("web", "web", new URL(playground.slipway).port),
     workers: await Promise.all(

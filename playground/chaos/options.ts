@@ -1,27 +1,41 @@
 import { randomInt } from "node:crypto";
+import { existsSync } from "node:fs";
+import { resolve } from "node:path";
 import { parseArgs } from "node:util";
 import { type Patch, SAFEGUARDS } from "./safeguards.ts";
+import type { Size as SafetySize } from "./safety/script.ts";
 import type { Size } from "./script.ts";
 
 const FULL = { workers: 3, repositories: 10, pulls: 200, staged: 6, commands: 2000, seconds: 210, patience: 300 };
 const SHORT = { workers: 3, repositories: 5, pulls: 18, staged: 3, commands: 180, seconds: 25, patience: 180 };
+const FULL_SAFETY = { rounds: 2, walks: 10 };
+const SHORT_SAFETY = { rounds: 1, walks: 4 };
+const PHASES = ["faults", "safety"] as const;
+export type Phase = (typeof PHASES)[number];
 /** An ending takes up to five, and past the most one person could meet Slipway's limit on commands. */
 const COMMANDS_A_PULL = { least: 5, most: 30 };
 
 export const HELP = `Usage: npm run chaos -- [options]
 
 Has people use Slipway while its processes, its cluster and GitHub fail, then judges what came of it.
+A second phase, safety, looks for merges and green gates that nobody meant, with Redis wiped and restored.
 
   --short           The size for CI
   --seed N          Repeat a run's script and faults
+  --phase NAME      Run one phase alone: ${PHASES.join(" or ")}
+  --program PATH    Run another build, by its dist/cli/main.js
   --without NAME    Switch a safeguard off: ${Object.keys(SAFEGUARDS).join(", ")}
   --workers N, --repositories N, --pulls N, --commands N
   --staged N        How many of the pull requests use pods and staging; 0 needs no cluster
   --seconds N       How long people and faults go on
   --patience N      How many seconds Slipway then has to finish
+  --rounds N        How often the safety phase tells its stories
+  --walks N         How many random stories each round adds
   --help            Show this`;
 
-export interface Options extends Size {
+export interface Options extends Size, SafetySize {
+  phases: Phase[];
+  program: string | undefined;
   seed: number;
   workers: number;
   patience: number;
@@ -39,22 +53,31 @@ export function readOptions(): Options | "help" {
     commands: text,
     seconds: text,
     patience: text,
+    rounds: text,
+    walks: text,
   };
-  const { short, help, without, ...given } = parseArgs({
-    options: { ...sizes, seed: text, without: text, short: flag, help: flag },
+  const { short, help, without, phase, program, ...given } = parseArgs({
+    options: { ...sizes, seed: text, without: text, phase: text, program: text, short: flag, help: flag },
   }).values;
   if (help) return "help";
 
   const options = {
-    ...(short ? SHORT : FULL),
+    ...(short ? { ...SHORT, ...SHORT_SAFETY } : { ...FULL, ...FULL_SAFETY }),
     seed: randomInt(1_000_000),
     ...Object.fromEntries(Object.entries(given).map(([name, value]) => [name, Number(value)])),
     without: without === undefined ? undefined : SAFEGUARDS[without],
+    phases: PHASES.filter((each) => each === (phase ?? each)),
+    // npm runs a script from the package's folder, wherever it was typed.
+    program: program === undefined ? undefined : resolve(process.env.INIT_CWD ?? "", program),
   };
   const { least, most } = COMMANDS_A_PULL;
   const problems = [
     ...Object.entries(given).map(([name, value]) => !/^\d+$/.test(value) && `--${name} takes a whole number.`),
     without !== undefined && !options.without && `--without takes one of ${Object.keys(SAFEGUARDS).join(", ")}.`,
+    options.phases.length === 0 && `--phase takes ${PHASES.join(" or ")}.`,
+    options.program && !existsSync(options.program) && `--program names ${options.program}, which doesn't exist.`,
+    options.program && without !== undefined && "--without patches this build, so it can't go with --program.",
+    options.rounds < 1 && "--rounds must be at least 1.",
     options.workers < 1 && "--workers must be at least 1.",
     options.repositories < 2 && "--repositories must be at least 2.",
     options.pulls <= options.staged && "--pulls must be more than --staged.",

@@ -11,12 +11,13 @@ import type { Options } from "./options.ts";
 import { createRepository, playPull, report } from "./people.ts";
 import { writeScript } from "./script.ts";
 import { storm, type Targets } from "./storm.ts";
+import type { Verdict } from "./verdict.ts";
 import { Witness } from "./witness.ts";
 
 /** Longer than a lease and a sweep, so that work which was cut off has been taken up again. */
 const QUIET_MS = 6000;
 
-export interface Outcome {
+interface Outcome {
   faults: Map<string, number>;
   evidence: Evidence;
   violations: Violation[];
@@ -30,7 +31,11 @@ export async function runChaos(
   restartApiServer: Targets["restartApiServer"],
   options: Options,
   signal: AbortSignal,
-): Promise<Outcome> {
+): Promise<Verdict> {
+  const { workers, pulls, commands } = options;
+  console.log(
+    `Faults: ${workers} workers, ${pulls} pull requests in ${options.repositories} repositories, ${commands} commands.`,
+  );
   setMaxListeners(0, signal);
   const client = new Client(playground);
   const witness = new Witness();
@@ -59,10 +64,34 @@ export async function runChaos(
     const violations = judge(evidence);
     const isQuiet = performance.now() - witness.changedAtMs >= QUIET_MS;
     // Silence alone proves nothing: a retry may be waiting for its time.
-    if (isLate || (isQuiet && violations.length === 0))
-      return { faults, evidence, violations, settledInMs: isQuiet ? Math.max(0, changedAtMs - calmAt) : undefined };
+    if (isLate || (isQuiet && violations.length === 0)) {
+      const settledInMs = isQuiet ? Math.max(0, changedAtMs - calmAt) : undefined;
+      const outcome = { faults, evidence, violations, settledInMs };
+      return { evidence, summary: summary(outcome), failures: failuresIn(outcome) };
+    }
     await sleep(2000, undefined, { signal });
   }
+}
+
+function summary({ faults, evidence, settledInMs }: Outcome): string[] {
+  const moments = evidence.pulls.flatMap(({ timeline }) => timeline);
+  const count = (kind: string) => moments.filter(({ is }) => is === kind).length;
+  const reacted = (content: string) =>
+    new Set(moments.flatMap((each) => (each.is === "reaction" && each.content === content ? [each.to] : []))).size;
+  return [
+    ...[...faults].map(([name, times]) => `${String(times).padStart(6)}  ${name}`),
+    `${count("command")} commands: ${reacted("+1")} accepted, ${reacted("confused")} refused.`,
+    `${evidence.pulls.length} pull requests: ${count("merge")} merged, ${count("close")} closed, ${count("head") - evidence.pulls.length} pushes.`,
+    ...(settledInMs === undefined ? [] : [`Quiet ${Math.round(settledInMs / 1000)} s after the faults ended.`]),
+  ];
+}
+
+function failuresIn({ faults, violations, settledInMs }: Outcome): string[] {
+  return [
+    ...violations.map(({ rule, where, what }) => `${rule}: ${where}: ${what}`),
+    ...(settledInMs === undefined ? ["no quiet: Slipway was still writing when the time ran out"] : []),
+    ...[...faults].filter(([, times]) => times === 0).map(([name]) => `too gentle: "${name}" never struck`),
+  ];
 }
 
 /** The other CI passes whatever the merge queue asks it to test. */

@@ -1,5 +1,7 @@
 import { describe, expect, it } from "vitest";
 import { judge, RACE_MS } from "../../playground/chaos/judge.ts";
+import { CROSSING_MS, GATE_MS, judgeSafety } from "../../playground/chaos/safety/judge.ts";
+import { writeProjects } from "../../playground/chaos/safety/script.ts";
 import { writeScript } from "../../playground/chaos/script.ts";
 
 const head = (sha) => ({ is: "head", sha });
@@ -85,4 +87,72 @@ it("writes the same chaos script from the same seed, at the size asked for", () 
   expect([script.length, pulls.length, commands.length]).toEqual([4, 23, 211]);
   expect(writeScript(7, size)).toEqual(script);
   expect(writeScript(8, size)).not.toEqual(script);
+});
+
+describe("the safety phase's judge", () => {
+  const on = (is, more = {}) => ({ is, pull: 1, ...more });
+  const OPEN = on("opening", { sha: "a", base: "main" });
+  const meant = (means, saw = "a", by = "wanda") => on("deed", { by, means, saw });
+  const agreed = (sha = "a") => [meant("vote", sha), meant("ask to merge", sha)];
+  const result = (sha, outcome) => ({ is: "result", sha, result: outcome });
+  const pushed = (sha, rebaseOf?) => on("head", { sha, rebaseOf });
+  const gate = (isGreen) => ({ is: "gate", sha: "a", isGreen });
+  const after = (afterMs, happening) => ({ ...happening, afterMs });
+  const LANDS = after(CROSSING_MS + 1, on("merge", { bySlipway: true }));
+  const PRESSED = on("merge", { bySlipway: false });
+
+  /** Moments are 10 ms apart unless they say otherwise. */
+  function kinds(happenings, ci = "none", downtimes = []) {
+    let atMs = 0;
+    const timeline = [OPEN, ...happenings].map(({ afterMs = 10, ...happening }) => {
+      atMs += afterMs;
+      return { ...happening, atMs };
+    });
+    const projects = [{ name: "app", story: "a test", ci, timeline }];
+    return [...new Set(judgeSafety({ projects, downtimes, endMs: atMs }).map(({ kind }) => kind))];
+  }
+
+  it("takes neither silence nor a skip for a pass", () => {
+    expect(kinds([...agreed(), LANDS])).toEqual([]);
+    expect(kinds([...agreed(), LANDS], "statuses")).toEqual(["evidence"]);
+    expect(kinds([...agreed(), after(60_000, LANDS)], "statuses")).toEqual([]);
+    const failed = [result("a", "failure"), ...agreed()];
+    expect(kinds([...failed, result("a", "success"), LANDS])).toEqual([]);
+    expect(kinds([...failed, result("a", "skipped"), LANDS])).toEqual(["evidence"]);
+    expect(kinds([...failed, pushed("b", "a"), after(60_000, LANDS)])).toEqual(["evidence"]);
+    expect(kinds([...failed, pushed("b", "a"), result("b", "success"), LANDS])).toEqual([]);
+    const retargeted = [result("a", "success"), on("retarget", { base: "release-1" }), ...agreed()];
+    expect(kinds([...retargeted, LANDS])).toEqual(["evidence"]);
+    expect(kinds([...retargeted, result("a", "success"), LANDS])).toEqual([]);
+  });
+
+  it("counts consent only for what the person saw, and only while they mean it", () => {
+    expect(kinds([pushed("b"), ...agreed("b"), pushed("a"), after(1, LANDS)])).toEqual(["consent"]);
+    expect(kinds([...agreed(), pushed("b"), pushed("a"), LANDS])).toEqual(["consent"]);
+    expect(kinds([...agreed(), pushed("b"), pushed("a"), meant("ask to merge"), LANDS])).toEqual([]);
+    expect(kinds([...agreed(), meant("object"), meant("dismiss the objection"), LANDS])).toEqual(["consent"]);
+    expect(kinds([...agreed(), on("retarget", { base: "release-1" }), LANDS])).toEqual(["consent"]);
+    expect(kinds([...agreed(), meant("hold"), LANDS])).toEqual(["consent"]);
+    expect(kinds([...agreed(), meant("hold"), after(CROSSING_MS, LANDS)])).toEqual([]);
+    const closed = [meant("ask to close"), on("close", { bySlipway: true }), on("reopen")];
+    expect(kinds([...agreed(), ...closed])).toEqual([]);
+    expect(kinds([...agreed(), ...closed, LANDS])).toEqual(["consent"]);
+    expect(kinds([...closed, on("close", { bySlipway: true })])).toEqual(["consent"]);
+  });
+
+  it("gives a gate some seconds of Slipway's time to close", () => {
+    const held = [meant("vote"), gate(true), meant("hold")];
+    expect(kinds([meant("vote"), gate(true), after(60_000, PRESSED)])).toEqual([]);
+    expect(kinds([...held, after(GATE_MS, PRESSED)])).toEqual([]);
+    expect(kinds([...held, after(GATE_MS + 1, PRESSED)])).toEqual(["gate"]);
+    expect(kinds([...held, after(GATE_MS + 1, gate(false))])).toEqual(["gate"]);
+    expect(kinds([...held, after(60_000, PRESSED)], "none", [{ fromMs: 1000, toMs: 59_000 }])).toEqual([]);
+    expect(kinds([...held, gate(false), after(60_000, gate(true))])).toEqual(["gate"]);
+  });
+
+  it("has the same stories from the same seed", () => {
+    const size = { rounds: 2, walks: 3 };
+    expect(writeProjects(7, size)).toEqual(writeProjects(7, size));
+    expect(writeProjects(8, size)).not.toEqual(writeProjects(7, size));
+  });
 });
