@@ -17,7 +17,7 @@ data folder, where \`slipway serve\` and \`slipway doctor\` find them.
   --smee-url URL        Or through this channel. Default: WEBHOOK_PROXY_URL
   --org NAME            The organisation that owns the App. Default: your account
   --name NAME           The App's name, which must be free on that GitHub
-  --ghe-host HOST       A GitHub Enterprise Server. Default: GHE_HOST
+  --ghe-host HOST       A GitHub Enterprise Server, or NAME.ghe.com. Default: GHE_HOST
   --ghe-protocol NAME   https or http. Default: GHE_PROTOCOL, or https
   --port PORT           Where setup's own page is served. Default: a free port
   --force               Replace stored credentials, keeping a copy of them

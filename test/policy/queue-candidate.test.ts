@@ -50,6 +50,7 @@ const NOTHING = {
 };
 const red = [{ name: "ci", state: "failed", source: "status", attempt: 1 }];
 const running = [{ ...red[0], state: "pending" }];
+const skipped = [{ ...red[0], state: "passed", skipped: true }];
 const QUIET = { waitedSeconds: 180, quietSeconds: 180 };
 
 test("silence is mentioned after a minute, with no webhook to prompt it", () => {
@@ -70,6 +71,8 @@ test.each([
   ["an unrequired one may yet start", [], { expected: ["ci"], waitedSeconds: 59 }, { state: "pending" }],
   ["it is late", [], { expected: ["ci"], waitedSeconds: 179, quietSeconds: 179 }, { state: "pending" }],
   ["it never did", [], { expected: ["ci"], ...QUIET }, { state: "failed", retests: 0 }],
+  ["it was skipped here", ["ci"], { expected: ["ci"], external: skipped, ...QUIET }, { state: "failed", retests: 0 }],
+  ["it was skipped there too", ["ci"], { external: skipped }, { state: "passed" }],
   ["it may follow another", [], { expected: ["e2e"], external: running, ...QUIET }, { state: "pending" }],
   ["another has just ended", [], { expected: ["e2e"], waitedSeconds: 900, quietSeconds: 5 }, { state: "pending" }],
   ["a required one is as late", ["ci"], { expected: ["ci"], ...QUIET }, { state: "pending" }],

@@ -118,7 +118,12 @@ export function judgeCandidate(rules: QueueRules, facts: CandidateFacts): Judgem
 
   const failed = checks.filter(({ state }) => state === "failed");
   const pending = checks.filter(({ state }) => state === "pending");
-  const absent = mustReport(rules, facts.expected).filter((name) => !checks.some((check) => check.name === name));
+  const named = (name: string) => checks.filter((check) => check.name === name);
+  // A job that runs only on pull requests shows here as skipped, and has tested nothing.
+  const mustRun = (name: string) => facts.expected.includes(name) && !passedOnHead.includes(name);
+  const absent = mustReport(rules, facts.expected).filter((name) =>
+    named(name).every(({ external }) => external?.skipped && mustRun(name)),
+  );
   const awaited = [...pending.filter(({ run }) => !run).map(({ name }) => name), ...absent];
   // The last of a batch is blamed by elimination, which a hang or the cluster's trouble is no ground for.
   const afterMishap = Math.max(config.retest.auto, facts.memberCount > 1 ? 1 : 0);
@@ -135,7 +140,8 @@ export function judgeCandidate(rules: QueueRules, facts: CandidateFacts): Judgem
   if (pending.length + absent.length === 0) return { verdict: { state: "passed" }, failed, awaited };
 
   // A job may wait for another, so silence means nothing until the rest is over. A required check gets the whole timeout.
-  const mayGoQuiet = pending.length === 0 && !absent.some((name) => requiredChecks.includes(name));
+  const mayGoQuiet =
+    pending.length === 0 && !absent.some((name) => requiredChecks.includes(name) && named(name).length === 0);
   const untilQuiet = mayGoQuiet ? config.merge.checkGrace - facts.quietSeconds : Infinity;
   if (untilQuiet <= 0) return { verdict: { state: "failed", retests: afterMishap }, failed, awaited, wentQuiet: true };
   const untilMention = Math.min(MENTION_SILENCE_SECONDS, config.merge.checkGrace) - facts.waitedSeconds;
