@@ -34,8 +34,7 @@ export function parseCalls(body: string): Call[] {
   const tag = (text: string): string => {
     const start = firstWord(text);
     const [, name, args = ""] = COMMAND.exec(text.slice(start)) ?? [];
-    // That is how Slipway's own messages disarm somebody else's text. A hold can do no harm.
-    if (!name || (text.trimStart().startsWith("\u200b/") && !/^hold(?!.*cancel)/i.test(`${name} ${args}`))) return text;
+    if (!name) return text;
     candidates.push({ name: name.toLowerCase(), args: withoutHtmlComments(args).trim() });
     return `${text.slice(0, start)}${OPEN}${candidates.length - 1}${CLOSE}${text.slice(start)}`;
   };

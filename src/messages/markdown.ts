@@ -24,7 +24,8 @@ export const plain = (text: string): string =>
   oneLine(text, LONGEST_PROSE)
     .replace(/[\\`*_[\]<>&|~$]/g, "\\$&")
     .replace(/@|(?:#|\bGH-)(?=\d)|:(?=\/\/)|www(?=\.)/gi, `$&${INVISIBLE}`)
-    .replace(/^ ?(?=[/#+=-]|\d+[.)](?: |$))/, `$&${INVISIBLE}`);
+    .replace(/^[ \p{Cf}]*\//u, `$&${INVISIBLE}`)
+    .replace(/^ ?(?=[#+=-]|\d+[.)](?: |$))/, `$&${INVISIBLE}`);
 
 const longestRun = (text: string): number =>
   (text.match(/`+/g) ?? []).reduce((longest, run) => Math.max(longest, run.length), 0);

@@ -27,7 +27,7 @@ describe("a command", () => {
     ["in an HTML paragraph", "<p>/hold</p><p>/lgtm cancel</p>", ["/hold", "/lgtm cancel"]],
     ["after a line break", "<br>/hold\n\nNot yet<br />/lgtm cancel", ["/hold", "/lgtm cancel"]],
     ["among zero-width characters", "\u200b\u2060/hold\u200b", ["/hold"]],
-    ["after a zero-width space", "\u200b/hold", ["/hold"]],
+    ["after a zero-width space", "\u200b/hold\n\u200b/lgtm", ["/hold", "/lgtm"]],
     ["after an HTML comment on its line", "<!-- why --> /hold", ["/hold"]],
     ["with tags in its arguments", "/retitle Allow <details> and `<br>`", ["/retitle Allow <details> and `<br>`"]],
     ["above a quoted mail", "/hold\n\nFrom: Wes\nSent: Monday\nSubject: Re: it\n\n/lgtm", ["/hold"]],

@@ -78,7 +78,7 @@ describe("comments", () => {
   });
 
   it("give no command behind control characters, and no reference as GH-1", () => {
-    expect(plain(" \x01 /merge")).toBe(" \u200b/merge");
+    expect(plain(" \x01 /merge")).toBe(" /\u200bmerge");
     expect(plain("GH-1")).toBe("GH-\u200b1");
   });
 });
