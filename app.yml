@@ -32,3 +32,4 @@ default_events:
   - repository
   - status
   - team
+  - workflow_run

@@ -13,7 +13,7 @@ const queue = section({
     .describe("A pull request with this label goes ahead of all others, even those under test"),
   pullRequestChecks: listOf(text)
     .default([])
-    .describe("Required checks that report only on pull requests, and so never on a candidate, such as a CLA's"),
+    .describe("Checks that report only on pull requests, and so never on a candidate, such as a CLA's"),
 });
 
 export const mergeSchema = section({

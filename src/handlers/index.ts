@@ -77,6 +77,10 @@ export function registerHandlers(probot: Probot, appId: number, enqueue: Enqueue
   probot.on("check_suite.completed", async ({ id, payload }) => {
     if (payload.check_suite.app.id !== appId) await onCommit(id, payload, payload.check_suite.head_sha);
   });
+  // A run that is held for approval, or whose file is invalid, has no check run to tell of it.
+  probot.on(["workflow_run.requested", "workflow_run.completed"], ({ id, payload }) =>
+    onCommit(id, payload, payload.workflow_run.head_sha),
+  );
   probot.on("status", ({ id, payload }) => onCommit(id, payload, payload.sha));
 
   probot.on("merge_group.checks_requested", async ({ id, payload }) => {

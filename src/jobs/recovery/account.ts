@@ -16,7 +16,11 @@ export async function accountFor<T>(
   reading.catch(() => {});
   const result = await settling;
   const [{ external }, history] = await Promise.all([reading, overviews.history(ref)]);
-  const outstanding = outstandingChecks(external, [...(base?.requiredChecks ?? []), ...config.merge.requiredChecks]);
+  const outstanding = outstandingChecks(external, [
+    ...(base?.requiredChecks ?? []),
+    ...config.merge.requiredChecks,
+    ...(record.expected?.awaited ?? []),
+  ]);
   const { mergeWanted = false, blockerCount = 0 } = history?.overview ?? {};
   const digest = {
     ...digestOf(pull, writes),
