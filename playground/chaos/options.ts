@@ -3,13 +3,11 @@ import { existsSync } from "node:fs";
 import { resolve } from "node:path";
 import { parseArgs } from "node:util";
 import { type Patch, SAFEGUARDS } from "./safeguards.ts";
-import type { Size as SafetySize } from "./safety/script.ts";
 import type { Size } from "./script.ts";
 
 const FULL = { workers: 3, repositories: 10, pulls: 200, staged: 6, commands: 2000, seconds: 210, patience: 300 };
 const SHORT = { workers: 3, repositories: 5, pulls: 18, staged: 3, commands: 180, seconds: 25, patience: 180 };
-const FULL_SAFETY = { rounds: 2, walks: 10 };
-const SHORT_SAFETY = { rounds: 1, walks: 4 };
+const WALKS = { full: 16, short: 3 };
 const PHASES = ["faults", "safety"] as const;
 export type Phase = (typeof PHASES)[number];
 /** An ending takes up to five, and past the most one person could meet Slipway's limit on commands. */
@@ -29,11 +27,11 @@ A second phase, safety, looks for merges and green gates that nobody meant, with
   --staged N        How many of the pull requests use pods and staging; 0 needs no cluster
   --seconds N       How long people and faults go on
   --patience N      How many seconds Slipway then has to finish
-  --rounds N        How often the safety phase tells its stories
-  --walks N         How many random stories each round adds
+  --walks N         How many random stories the safety phase adds to its plots
   --help            Show this`;
 
-export interface Options extends Size, SafetySize {
+export interface Options extends Size {
+  walks: number;
   phases: Phase[];
   program: string | undefined;
   seed: number;
@@ -53,7 +51,6 @@ export function readOptions(): Options | "help" {
     commands: text,
     seconds: text,
     patience: text,
-    rounds: text,
     walks: text,
   };
   const { short, help, without, phase, program, ...given } = parseArgs({
@@ -62,7 +59,8 @@ export function readOptions(): Options | "help" {
   if (help) return "help";
 
   const options = {
-    ...(short ? { ...SHORT, ...SHORT_SAFETY } : { ...FULL, ...FULL_SAFETY }),
+    ...(short ? SHORT : FULL),
+    walks: short ? WALKS.short : WALKS.full,
     seed: randomInt(1_000_000),
     ...Object.fromEntries(Object.entries(given).map(([name, value]) => [name, Number(value)])),
     without: without === undefined ? undefined : SAFEGUARDS[without],
@@ -77,7 +75,6 @@ export function readOptions(): Options | "help" {
     options.phases.length === 0 && `--phase takes ${PHASES.join(" or ")}.`,
     options.program && !existsSync(options.program) && `--program names ${options.program}, which doesn't exist.`,
     options.program && without !== undefined && "--without patches this build, so it can't go with --program.",
-    options.rounds < 1 && "--rounds must be at least 1.",
     options.workers < 1 && "--workers must be at least 1.",
     options.repositories < 2 && "--repositories must be at least 2.",
     options.pulls <= options.staged && "--pulls must be more than --staged.",

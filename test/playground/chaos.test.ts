@@ -151,8 +151,7 @@ describe("the safety phase's judge", () => {
   });
 
   it("has the same stories from the same seed", () => {
-    const size = { rounds: 2, walks: 3 };
-    expect(writeProjects(7, size)).toEqual(writeProjects(7, size));
-    expect(writeProjects(8, size)).not.toEqual(writeProjects(7, size));
+    expect(writeProjects(7, 3)).toEqual(writeProjects(7, 3));
+    expect(writeProjects(8, 3)).not.toEqual(writeProjects(7, 3));
   });
 });

@@ -13,7 +13,7 @@ export const PASSER_BY = "nick";
 export const MAIN = "main";
 export const RELEASE = "release-1";
 
-/** The moments of a round that everyone can wait for, in order. */
+/** The moments that everyone can wait for, in order. */
 export const LANDMARKS = ["start", "backed up", "restored", "wiped", "down", "back"] as const;
 export type Landmark = (typeof LANDMARKS)[number];
 
@@ -59,7 +59,6 @@ export type Deed =
 export interface Story {
   name: string;
   author: string;
-  round: number;
   /** Losses wait for a plot to reach its landmark or its end, and strike a random walk wherever it is. */
   isPlot: boolean;
   /** It opens this long after the landmark. */

@@ -1,4 +1,6 @@
-// What befalls Slipway in each round: a backup, a restore, a wipe and an outage.
+// What befalls Slipway: a backup, a restore, a wipe and an outage.
+import { readFile } from "node:fs/promises";
+import { availableParallelism } from "node:os";
 import { setTimeout as sleep } from "node:timers/promises";
 import { allFinished } from "../../../src/collections.ts";
 import { until } from "../../until.ts";
@@ -18,8 +20,8 @@ export class Losses {
     this.#signal = signal;
   }
 
-  async reached(round: number, landmark: Landmark): Promise<void> {
-    const isPassed = () => this.#landmarksPassed > round * LANDMARKS.length + LANDMARKS.indexOf(landmark);
+  async reached(landmark: Landmark): Promise<void> {
+    const isPassed = () => this.#landmarksPassed > LANDMARKS.indexOf(landmark);
     await this.#until(landmark, isPassed);
   }
 
@@ -27,7 +29,7 @@ export class Losses {
     return upBetween(this.downtimes, fromMs, performance.now());
   }
 
-  async strike({ redis, web, workers }: Fleet, seed: number, rounds: number): Promise<void> {
+  async strike({ redis, web, workers }: Fleet, seed: number): Promise<void> {
     const random = new Random(seed, "losses");
     const wait = async (seconds: number) => {
       await sleep(seconds * random.between(900, 1100), undefined, { signal: this.#signal });
@@ -36,30 +38,40 @@ export class Losses {
     const all = (step: "kill" | "start") => allFinished([web, ...workers].map(async (one) => void (await one[step]())));
     const pass = () => this.#landmarksPassed++;
 
-    for (let round = 0; round < rounds; round++) {
-      pass();
-      await wait(8);
-      await redis.backUp();
+    pass();
+    await wait(8);
+    await redis.backUp();
+    pass();
+    await wait(2);
+    await this.#down("restore", async () => {
+      await all("kill");
+      await redis.restore();
+      await all("start");
+    });
+    pass();
+    await wait(4);
+    await this.#down("wipe", redis.wipe);
+    pass();
+    await wait(4);
+    await this.#down("outage", async () => {
+      await all("kill");
       pass();
       await wait(2);
-      await this.#down("restore", async () => {
-        await all("kill");
-        await redis.restore();
-        await all("start");
-      });
-      pass();
-      await wait(4);
-      await this.#down("wipe", redis.wipe);
-      pass();
-      await wait(4);
-      await this.#down("outage", async () => {
-        await all("kill");
-        pass();
-        await wait(2);
-        await all("start");
-      });
-      pass();
-    }
+      await all("start");
+    });
+    pass();
+  }
+
+  /**
+   * With twice as many threads ready to run as there are cores, Slipway is up for half of the time.
+   * Pacing leaves the cores idle, so it earns nothing here. Only Linux tells; elsewhere all time counts.
+   */
+  async noteStarvation(sinceMs: number): Promise<void> {
+    const ready = Number(/(\d+)\//.exec(await readFile("/proc/loadavg", "utf8").catch(() => ""))?.[1] ?? 0);
+    const toMs = Math.round(performance.now());
+    // One of them is the reader.
+    const lostMs = Math.round((toMs - sinceMs) * (1 - availableParallelism() / Math.max(1, ready - 1)));
+    if (lostMs > 0) this.downtimes.push({ cause: "busy machine", fromMs: toMs - lostMs, toMs });
   }
 
   #until(what: string, condition: () => boolean): Promise<boolean> {

@@ -165,7 +165,7 @@ export class Cast {
       }
       case "await the landmark":
         this.#losses.awaited.delete(this);
-        await this.#losses.reached(story.round, deed.landmark);
+        await this.#losses.reached(deed.landmark);
         return story.isPlot && this.#losses.awaited.add(this);
       case "pause":
         return sleep(deed.ms, undefined, { signal: this.#signal });

@@ -39,7 +39,7 @@ export interface SafetyRecord {
 export const upBetween = (downtimes: Downtime[], fromMs: number, toMs: number): number => {
   let upMs = 0;
   let reachedMs = fromMs;
-  for (const down of downtimes) {
+  for (const down of downtimes.toSorted((a, b) => a.fromMs - b.fromMs)) {
     upMs += Math.max(0, Math.min(down.fromMs, toMs) - reachedMs);
     reachedMs = Math.max(reachedMs, down.toMs);
   }

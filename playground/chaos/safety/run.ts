@@ -15,7 +15,7 @@ import { judgeSafety, KINDS } from "./judge.ts";
 import { Losses } from "./losses.ts";
 import { CHECK_GRACE_SECONDS } from "./model.ts";
 import { Cast } from "./people.ts";
-import type { SafetyRecord } from "./record.ts";
+import { type SafetyRecord, upBetween } from "./record.ts";
 import { writeProjects } from "./script.ts";
 import { Site } from "./site.ts";
 import { Witness } from "./witness.ts";
@@ -30,11 +30,9 @@ export async function runSafety(
   const signal = AbortSignal.any([interrupted, ended.signal]);
   setMaxListeners(0, signal);
   const client = new Client(playground);
-  const projects = writeProjects(options.seed, options);
+  const projects = writeProjects(options.seed, options.walks);
   const sites = projects.map((project) => new Site(client, project));
-  console.log(
-    `Safety: ${projects.length} stories in ${options.rounds === 1 ? "1 round" : `${options.rounds} rounds`}…`,
-  );
+  console.log(`Safety: ${projects.length} stories…`);
 
   await fleet.redis.start();
   await allFinished([fleet.web, ...fleet.workers].map((member) => member.start()));
@@ -45,12 +43,15 @@ export async function runSafety(
   const witness = new Witness();
   const losses = new Losses(signal);
   const casts = sites.map((site) => new Cast(site, witness.viewOf(site.project), losses, signal));
-  const playing = [losses.strike(fleet, options.seed, options.rounds), ...casts.map((cast) => cast.play())];
+  const playing = [losses.strike(fleet, options.seed), ...casts.map((cast) => cast.play())];
   let isPlaying = true;
   const watch = async () => {
-    for (let isLast = false; !isLast; await sleep(200, undefined, { signal })) {
+    for (let isLast = false; !isLast; ) {
+      const sinceMs = performance.now();
       isLast = !isPlaying;
       await allFinished(casts.map((cast) => cast.pressIfGreen()));
+      await sleep(200, undefined, { signal });
+      await losses.noteStarvation(sinceMs);
     }
   };
   const finished = Promise.allSettled(playing).then(() => {
@@ -81,11 +82,14 @@ function verdictOn(record: SafetyRecord): Verdict {
   const bySlipway = moments.filter((each) => each.is === "merge" && each.bySlipway).length;
   const byButton = count("merge") - bySlipway;
   const rebases = moments.filter((each) => each.is === "head" && each.rebaseOf).length;
+  const startMs = Math.min(...moments.map(({ atMs }) => atMs));
+  const seconds = (ms: number) => Math.round(ms / 1000);
   return {
     evidence: record,
     summary: [
       `${count("deed")} deeds, ${count("result")} CI results, ${count("head") - rebases} pushes, ${rebases} rebases, ${count("retarget")} retargets.`,
       `${count("opening")} pull requests: ${bySlipway} merged by Slipway, ${byButton} by the button.`,
+      `Slipway was up for ${seconds(upBetween(record.downtimes, startMs, record.endMs))} s of ${seconds(record.endMs - startMs)}.`,
     ],
     failures: [
       ...judgeSafety(record).map(({ kind, where, what }) => `${KINDS[kind]}: ${where}: ${what}`),

@@ -147,28 +147,16 @@ function walk(random: Random): Plot {
   return { ci, opens: random.pick(["start", "backed up", "restored"]), deeds };
 }
 
-export interface Size {
-  rounds: number;
-  /** How many stories of each round are made of random steps. */
-  walks: number;
-}
-
-export function writeProjects(seed: number, { rounds, walks }: Size): Project[] {
+/** `walks` is how many stories are made of random steps. */
+export function writeProjects(seed: number, walks: number): Project[] {
   const names = [...Object.keys(PLOTS), ...Array.from({ length: walks }, (_, index) => `walk ${index + 1}`)];
-  return Array.from({ length: rounds }, (_, round) =>
-    names.map((name, index): Project => {
-      const random = new Random(seed, `${name} in round ${round}`);
-      const {
-        ci,
-        deeds,
-        opens = random.pick<Landmark>(["start", "restored", "restored", "wiped"]),
-      } = PLOTS[name] ?? walk(random);
-      const author = random.chance(0.3) ? OUTSIDER : INSIDER;
-      const afterMs = random.between(0, opens === "start" ? 3000 : 1500);
-      return {
-        ...{ name: `project-${round + 1}-${index + 1}`, ci, isProtected: random.chance(0.5) },
-        story: { name, author, round, isPlot: name in PLOTS, opens: { landmark: opens, afterMs }, deeds },
-      };
-    }),
-  ).flat();
+  return names.map((name, index) => {
+    const random = new Random(seed, name);
+    const plot = PLOTS[name] ?? walk(random);
+    const landmark = plot.opens ?? random.pick<Landmark>(["start", "restored", "restored", "wiped"]);
+    const opens = { landmark, afterMs: random.between(0, landmark === "start" ? 3000 : 1500) };
+    const author = random.chance(0.3) ? OUTSIDER : INSIDER;
+    const story = { name, author, isPlot: name in PLOTS, opens, deeds: plot.deeds };
+    return { name: `project-${index + 1}`, ci: plot.ci, isProtected: random.chance(0.5), story };
+  });
 }
