@@ -103,6 +103,7 @@ export function workflowRunView(run: WorkflowRun) {
   const url = `${repo.url}/actions/runs/${run.id}`;
   const pushed = run.automatic && run.event !== "pull_request";
   const source = pushed ? undefined : repo.issues.findLast(({ pull }) => pull?.headSha === commit.sha)?.pull;
+  const actor = userView((source?.headRepo ?? repo).owner);
   return {
     id: run.id,
     node_id: nodeId("WFR", run.id),
@@ -114,7 +115,12 @@ export function workflowRunView(run: WorkflowRun) {
     workflow_id: run.workflowId,
     check_suite_id: suite.id,
     run_number: repo.workflowRuns.filter((other) => other.workflowId === run.workflowId && other.id <= run.id).length,
+    check_suite_node_id: nodeId("CS", suite.id),
     run_attempt: run.attempt,
+    run_started_at: suite.createdAt,
+    previous_attempt_url: run.attempt > 1 ? `${url}/attempts/${run.attempt - 1}` : null,
+    actor,
+    triggering_actor: actor,
     head_sha: commit.sha,
     head_branch: source?.headRef ?? suite.branch,
     head_commit: simpleCommitView(commit),
