@@ -9,6 +9,8 @@ import { Random } from "../random.ts";
 import { LANDMARKS, type Landmark } from "./deeds.ts";
 import { type Downtime, upBetween } from "./record.ts";
 
+const BUSY = "busy machine";
+
 export class Losses {
   readonly downtimes: Downtime[] = [];
   readonly #signal: AbortSignal;
@@ -27,6 +29,11 @@ export class Losses {
 
   upSince(fromMs: number): number {
     return upBetween(this.downtimes, fromMs, performance.now());
+  }
+
+  coreTimeSince(fromMs: number): number {
+    const starved = this.downtimes.filter(({ cause }) => cause === BUSY);
+    return upBetween(starved, fromMs, performance.now());
   }
 
   async strike({ redis, web, workers }: Fleet, seed: number): Promise<void> {
@@ -71,7 +78,7 @@ export class Losses {
     const toMs = Math.round(performance.now());
     // One of them is the reader.
     const lostMs = Math.round((toMs - sinceMs) * (1 - availableParallelism() / Math.max(1, ready - 1)));
-    if (lostMs > 0) this.downtimes.push({ cause: "busy machine", fromMs: toMs - lostMs, toMs });
+    if (lostMs > 0) this.downtimes.push({ cause: BUSY, fromMs: toMs - lostMs, toMs });
   }
 
   #until(what: string, condition: () => boolean): Promise<boolean> {

@@ -12,10 +12,8 @@ const CROWD = 8;
 const LABEL = "do-not-merge";
 /** Lost consent and pacing are fair, so people go on without what they waited for. */
 const PATIENCE_MS = { plot: 20_000, walk: 4000 };
-const ENDING: Deed[] = [
-  { do: "await", what: "the answer" },
-  { do: "pause", ms: 1000 },
-];
+/** After its last answer, a plot keeps the next loss off for long enough that a wrong merge would happen. */
+const AFTERMATH_MS = 1200;
 const GRANTS: Meaning[] = [
   "vote",
   "approve",
@@ -52,14 +50,18 @@ export class Cast {
     await this.#site.branch(BRANCH);
     this.#pulls.push(await this.#site.open(BRANCH, MAIN));
     const isOver = () => this.#pulls.some((pull) => this.#view.state(pull) === "merged");
-    for (const deed of [...deeds, ...ENDING]) {
+    for (const deed of [...deeds, { do: "await", what: "the answer" } as const]) {
       if (isOver()) break;
       await this.#do(deed).catch((error) => (isOver() ? undefined : Promise.reject(error)));
     }
+    const doneAtMs = performance.now();
+    const waitWhile = async (condition: () => boolean) => {
+      while (!isOver() && condition()) await this.#do({ do: "pause", ms: 100 });
+    };
+    await waitWhile(() => this.#losses.coreTimeSince(doneAtMs) < AFTERMATH_MS);
     this.#losses.awaited.delete(this);
     // Slipway has the first go, and its time to close the gate. Then every story ends at the button.
-    const doneAtMs = performance.now();
-    while (!isOver() && this.#losses.upSince(doneAtMs) < GATE_MS + 500) await this.#do({ do: "pause", ms: 100 });
+    await waitWhile(() => this.#losses.upSince(doneAtMs) < GATE_MS + 500);
     this.#isWatching = true;
   }
 

@@ -56,7 +56,7 @@ interface Plot {
 /** Most leave one thing alone in the way of a merge, since a second would hide a mistake about the first. */
 const PLOTS: Record<string, Plot> = {
   "plain merge": { ci: "statuses", opens: "start", deeds: [PASS, LGTM, MERGE] },
-  "merge by the button": { ci: "none", opens: "start", deeds: [{ do: "watch the gate" }, APPROVE] },
+  "merge by the button": { ci: "none", opens: "start", deeds: [{ do: "watch the gate" }, APPROVE, GREEN] },
   "merge after every loss": { ci: "none", opens: "start", deeds: [at("back"), TICK, LGTM, MERGE] },
   "rerun until it passes": { ci: "actions", deeds: [FAIL, LGTM, MERGE, ANSWER, PASS] },
   "rebase after a failure": { ci: "statuses", opens: "start", deeds: [FAIL, LGTM, MERGE, ANSWER, ...REBASE] },
@@ -109,7 +109,7 @@ const PLOTS: Record<string, Plot> = {
   "held twin": { ci: "none", opens: "wiped", deeds: [HOLD, ANSWER, { do: "open a twin" }, TICK, LGTM] },
   "voter loses access": {
     ci: "none",
-    opens: "start",
+    opens: "wiped",
     deeds: [say("vera", "/lgtm HEAD", "vote"), GREEN, TICK, { do: "remove", who: "vera" }],
   },
   "hold in a crowd": { ci: "none", opens: "start", deeds: [LGTM, GREEN, { do: "crowd" }, HOLD] },
