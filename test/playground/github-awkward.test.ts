@@ -107,7 +107,7 @@ describe("Actions", () => {
 
     await heard();
     const broken = await start({ name: "broken", jobs: [], conclusion: "startup_failure" });
-    expect(await names()).toEqual(["check_suite.completed"]);
+    expect(await names()).toEqual(["workflow_run.requested", "check_suite.completed", "workflow_run.completed"]);
     expect(await bot(`GET /actions/runs/${broken.id}`)).toMatchObject({
       status: "completed",
       conclusion: "startup_failure",
