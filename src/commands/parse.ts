@@ -22,12 +22,20 @@ const TAGGED = new RegExp(`${OPEN}(\\d*)${CLOSE}`, "g");
 /** A tag without a number marks the header of a quoted mail. */
 const MAIL = `${OPEN}${CLOSE}`;
 const HTML_PIECE = new RegExp(`<!---?>|<!--|-->|<[?!]|</?[a-z][a-z0-9-]*|=\\s*["']|["'>]|${OPEN}\\d*${CLOSE}`, "gi");
-const VERBATIM = /^<(\/?)(?:pre|code|blockquote|tt|samp|kbd|script|style|textarea|del|strike)$/i;
+const VERBATIM = /^<(\/?)(?:pre|code|blockquote|tt|samp|kbd|del|strike)$/i;
+/** GitHub shows these as text, so in a sentence they hide nothing. At the start of a block they are pasted code. */
+const PASTED = /^<(\/?)(?:script|style|textarea)$/i;
+
+/** A person's own words can look like a mail's header, so what only holds a merge back counts below one too. */
+const holdsBack = ({ name, args }: Call): boolean =>
+  /^cancel\b/i.test(args)
+    ? ["lgtm", "approve", "merge"].includes(name)
+    : ["hold", "remove-lgtm", "remove-approve"].includes(name);
 
 /**
  * The commands that start a line of ordinary text. Each line that looks like one is tagged, the whole is parsed
  * as GitHub would, and the tags that come out as prose count: not those in code, a quote, an HTML comment or
- * an attribute, nor those below the header of a quoted mail.
+ * an attribute, nor those that grant something below the header of a quoted mail.
  */
 export function parseCalls(body: string): Call[] {
   const candidates: Call[] = [];
@@ -45,11 +53,12 @@ export function parseCalls(body: string): Call[] {
   const headers = mailHeaders(lines);
   const marked = tagged.map((line, index) => (headers.has(index) && !line.includes(OPEN) ? line + MAIL : line));
   const calls: Call[] = [];
+  let isInMail = false;
   for (const { text, isQuoted } of prose(markdown.parse(marked.join("\n"), {}))) {
     for (const [found, index] of text.matchAll(TAGGED)) {
-      if (found === MAIL) return calls;
-      const call = candidates[Number(index)];
-      if (call && !isQuoted) calls.push(call);
+      isInMail ||= found === MAIL;
+      const call = found === MAIL ? undefined : candidates[Number(index)];
+      if (call && !isQuoted && (!isInMail || holdsBack(call))) calls.push(call);
     }
   }
   return calls;
@@ -96,7 +105,8 @@ function* prose(blocks: Token[]): Generator<{ text: string; isQuoted: boolean }>
     else if (token.type === "blockquote_close") quotes--;
     else if (token.type === "html_block" || token.type === "html_inline") {
       for (const [piece] of token.content.matchAll(HTML_PIECE)) {
-        const verbatim = place === "text" && VERBATIM.exec(piece);
+        const verbatim =
+          place === "text" && (VERBATIM.exec(piece) ?? (token.type === "html_block" && PASTED.exec(piece)));
         if (verbatim) verbatimTags = Math.max(0, verbatimTags + (verbatim[1] ? -1 : 1));
         if (place === "text" && verbatimTags === 0) yield { text: piece, isQuoted: quotes > 0 };
         place = placeAfter(place, piece);

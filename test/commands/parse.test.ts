@@ -16,6 +16,12 @@ describe("a command", () => {
     ["indented inside a paragraph", "Done.\n      /lgtm", ["/lgtm"]],
     ["straight after a list", "- one\n- two\n/lgtm", ["/lgtm"]],
     ["above a rule", "/lgtm\n---\nSent from my phone", ["/lgtm"]],
+    ["after a tag that GitHub shows as text", "This <script> tag is unsafe.\n/hold", ["/hold"]],
+    [
+      "below what may be a mail, if it holds back",
+      "The team wrote:\nnot yet\n/hold\n/hold cancel\n/merge cancel\n/lgtm",
+      ["/hold", "/merge cancel"],
+    ],
     ["after a fence", "```\n/hold\n```\n/lgtm", ["/lgtm"]],
     ["after a quote and a blank line", "> /hold\n\n/lgtm", ["/lgtm"]],
     ["after an HTML comment", "<!-- /hold -->\n/lgtm", ["/lgtm"]],

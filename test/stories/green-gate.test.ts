@@ -159,6 +159,21 @@ describe("with writes paced, and the allowance spent", () => {
     expect(writes.map(({ path }) => path.split("/").at(-1))).toEqual(["check-runs"]);
   });
 
+  test("a gate that GitHub failed to close still goes first", async () => {
+    const { pr } = await greenPull("paced-failure");
+    await bookFor(600);
+    await stage.control("POST", "faults", {
+      kind: "error",
+      status: 502,
+      method: "POST",
+      path: "/check-runs",
+      times: 1,
+    });
+    const comment = await pr.comment("otto", "/hold");
+    await closes(pr);
+    expect(await pr.reactions(comment)).toEqual([]);
+  });
+
   test("a command keeps its priority after a failure, until its effects are out", async () => {
     const { pr } = await greenPull("paced-retry");
     await stage.control("POST", "faults", { kind: "error", status: 500, method: "POST", path: "/labels", times: 1 });

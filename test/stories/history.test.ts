@@ -138,6 +138,20 @@ describe("after Redis is wiped", () => {
     await expectUnmerged(unapproved, "It needs approval");
   });
 
+  test("a pass from before a change of base still doesn't open the gate", async () => {
+    const { repo, pr } = await opened();
+    const { base, head } = await pr.get();
+    await repo.api.git.createRef({ ...repo.ref, ref: "refs/heads/release", sha: base.sha });
+    await repo.api.repos.createCommitStatus({ ...repo.ref, sha: head.sha, context: "unit", state: "success" });
+    await repo.api.pulls.update({ ...pr.ref, base: "release" });
+    await stage.settled(pr);
+    await wipe();
+    expect(await answer(pr, await pr.comment("wanda", "/lgtm"))).toBe("+1");
+    expect(await commentSays(pr, "status", "It looks good to wanda")).toContain("`unit`");
+    await stage.settled(pr);
+    expect((await pr.check("slipway/gate")).status).toBe("in_progress");
+  });
+
   test("consent counts where GitHub's records show that the head is older, whatever was pushed elsewhere", async () => {
     const { repo, pr } = await opened();
     await wipe();

@@ -20,8 +20,10 @@ export async function readTwins(step: Step): Promise<Twin[]> {
   return Promise.all(
     (await othersAt(step, pull.head)).map(async (number) => {
       const { gate, heads, ledger = [] } = (await pulls.record({ ...ref, number })) ?? {};
-      const isHeldHere = heads?.latest?.baseBranch === pull.baseBranch && standingOf(ledger).holds.length > 0;
-      return { number, isHeldHere, isClear: gate?.head === pull.head && gate.isClear };
+      // A hold is stored some time before the verdict that follows from it.
+      const isHeld = standingOf(ledger).holds.length > 0;
+      const isHeldHere = isHeld && heads?.latest?.baseBranch === pull.baseBranch;
+      return { number, isHeldHere, isClear: !isHeld && gate?.head === pull.head && gate.isClear };
     }),
   );
 }

@@ -38,11 +38,13 @@ export type Next = "confirm" | "stale" | "done" | { againInMs: number } | Confir
 /** What a reading that finds nothing changed leads to: Slipway's own merge, or the merge queue's. */
 export type Purpose = "merging" | "landing";
 
-/** For a command that holds back: even its reaction waits until the gate is closed. */
-export async function closeGateFirst(step: Step, surroundings: Surroundings, unheard: Unheard): Promise<void> {
+/** Reactions and tasks wait until a gate that must close has. Answers whether it did. */
+export async function closeGateFirst(step: Step, surroundings: Surroundings, unheard: Unheard): Promise<boolean> {
   const verdict = await reachVerdict(step, surroundings, unheard, false);
   const gate = verdict.gate();
-  if (isGreen(verdict.own) && gate.state !== "success") await closeGate(step, verdict.own, gate);
+  if (!isGreen(verdict.own) || gate.state === "success") return false;
+  await closeGate(step, verdict.own, gate);
+  return true;
 }
 
 export async function settleOpen(

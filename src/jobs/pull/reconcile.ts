@@ -8,7 +8,7 @@ import { type SharedReads, shareReads } from "../../github/shared-reads.ts";
 import { readThread } from "../../github/thread.ts";
 import { closedStatusComment } from "../../messages/status.ts";
 import { withReading } from "../../policy/heads.ts";
-import { standingOf, withholds } from "../../policy/ledger.ts";
+import { standingOf } from "../../policy/ledger.ts";
 import { withTimeline } from "../../policy/timeline.ts";
 import { setGreenGate } from "../../store/green-gates.ts";
 import { newRecord } from "../../store/pull-record.ts";
@@ -136,7 +136,6 @@ async function takeStep(pass: Pass, api: PassApi, purpose: Purpose | undefined):
     gatherSituation(step, [...messages, ...forgotten.history, ...forgotten.answered], unheard.history),
     repos.setOpen(lease, ref, state === "open" ? { number, head, baseBranch } : undefined),
   ]);
-  const before = new Set(record.ledger);
   recall(record, surroundings, forgotten);
   obey(step, surroundings, messages);
   recordMissedClosings(record, missed);
@@ -145,11 +144,8 @@ async function takeStep(pass: Pass, api: PassApi, purpose: Purpose | undefined):
   await step.save();
 
   await leaveHead(step);
-  if (record.gate?.mayBeGreen && record.ledger.some((entry) => !before.has(entry) && withholds(entry))) {
-    await closeGateFirst(step, surroundings, unheard);
-    api.forget();
-  }
   const hadWork = record.reactions.length + record.tasks.length > 0;
+  if (hadWork && record.gate?.mayBeGreen && (await closeGateFirst(step, surroundings, unheard))) api.forget();
   const [, isOutdated] = await allFinished([
     publishReactions(step),
     performTasks(step, (pending) => performPullTask(step, surroundings, pending)),

@@ -31,8 +31,9 @@ export async function missedEvents(step: Step, messages: Message[], wasNoted: bo
   const { lgtms, approvals, merge } = standingOf(record.ledger);
   const changedUnheard = !wasNoted && pull.updatedAt > (record.heads.latest?.at ?? 0);
   const consentStands = lgtms.length + approvals.length > 0 || merge !== undefined;
+  const hasUnknownPast = !record.heads.latest && pull.createdAt < record.since;
   const [timeline, lastPush] = await Promise.all([
-    isConfirming || wasPushedSince || pull.updatedAt > earliest || (changedUnheard && consentStands)
+    isConfirming || hasUnknownPast || wasPushedSince || pull.updatedAt > earliest || (changedUnheard && consentStands)
       ? readTimeline(api, pull)
       : [],
     wasPushedSince ? readLastPush(api, pull) : [],
