@@ -135,6 +135,18 @@ describe("when webhooks go wrong", () => {
     expect(await pr.botComments()).toHaveLength(1);
   });
 
+  test("an /unhold that a closing overtakes behind a slow command is answered once", async () => {
+    const { pr } = await stage.open(await stage.repository());
+    await fault({ kind: "error", status: 500, method: "PATCH", path: `/issues/${pr.number}` });
+    const comment = await pr.comment("wanda", "/retitle Later\n/unhold");
+    await until("it is accepted", async () => (await pr.reactions(comment)).length > 0);
+    await pr.close("wes");
+    await mend();
+    await until("the closing is shown", async () => (await stage.text(pr, "status")).includes("Closed at"));
+    await stage.settled(pr);
+    expect(await pr.reactions(comment)).toEqual(["+1"]);
+  });
+
   test("/hold closes the gate even while labels can't be written", async () => {
     const { pr } = await stage.open(await stage.repository());
     await stage.say(pr, "wanda", "/lgtm");

@@ -35,6 +35,11 @@ export async function performPullTask(
   if (task.type === "jira-refresh") return void refreshJira(step);
   if (task.type === "freeze") return freezeQueue(step, task, pending.asker);
   if (task.type === "staging-status") return askForInspection(step, pending);
+  // The hold is lifted already, so a closing that came between is no failure.
+  if (task.type === "release-hold-label") {
+    record.labels.placed = [...new Set([...record.labels.placed, HOLD_LABEL])];
+    return undefined;
+  }
   if (pull.state !== "open") {
     throw new ProblemError({ cause: `The pull request was ${pull.state} first.`, remedy: "Nothing was done." });
   }
@@ -73,9 +78,6 @@ export async function performPullTask(
       return rebasePull(step, surroundings.base?.tip, task.autosquash);
     case "retest":
       return retestPull(step, surroundings, task, pending.failures > 0 || step.resumed);
-    case "release-hold-label":
-      record.labels.placed = [...new Set([...record.labels.placed, HOLD_LABEL])];
-      return undefined;
     case "request-review":
       return requestReview(step, task.names, task.undo);
     case "auto-cc":
