@@ -29,7 +29,8 @@ export async function followInstallation(
     // It has been added again since, and what was typed in between is history.
     await repos.stopWatching(repo);
     await repos.forgetRemoval(repo);
-    await repos.watchedSince(repo, job.receivedAt);
+    // This webhook dates only the removal. Now is the first moment at which it is known to be back.
+    await repos.watchedSince(repo, Math.floor(Date.now() / 1000));
   });
 }
 

@@ -181,3 +181,22 @@ describe.concurrent("configuration", () => {
     expect((await pr.get()).merged).toBe(false);
   });
 });
+
+test("what was typed while the App was away is history, even if its removal is dealt with after its return", async () => {
+  const repo = await stage.repository({ org: "returners" });
+  const { pr } = await stage.open(repo);
+  const { installations } = (await repo.api.apps.listInstallationsForAuthenticatedUser()).data;
+  const { id } = installations.find(({ account }) => account.login === "returners");
+  const where = { installation_id: id, repository_id: (await pr.get()).base.repo.id };
+  await stage.control("POST", "faults", { kind: "stall", method: "POST", path: `/${id}/access_tokens` });
+  await repo.api.apps.removeRepoFromInstallationForAuthenticatedUser(where);
+  await until("Slipway asks where it is", () => stage.playground.hub.stalledCalls() > 0);
+  await stage.client.nextSecond();
+  const whileAway = await pr.comment("wanda", "/close");
+  await stage.client.nextSecond();
+  await repo.api.apps.addRepoToInstallationForAuthenticatedUser(where);
+  await stage.control("DELETE", "faults");
+
+  expect(await stage.say(pr, "wanda", "/help")).toEqual(["+1"]);
+  expect([await pr.reactions(whileAway), (await pr.get()).state]).toEqual([[], "open"]);
+});
