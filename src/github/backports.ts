@@ -2,20 +2,17 @@ import type { BranchPull } from "../policy/backports.ts";
 import { secondsOf } from "../policy/facts.ts";
 import { pullsOnto } from "./branch-use.ts";
 import { unlessStatus } from "./errors.ts";
+import { listPullsFrom } from "./lists.ts";
 import { branchTip, deleteRef } from "./refs.ts";
-import { allPages, type RepoApi } from "./repo.ts";
+import type { RepoApi } from "./repo.ts";
 
-export async function pullsFrom({ octokit, at }: RepoApi, branch: string): Promise<BranchPull[]> {
-  const query = { ...at, head: `${at.owner}:${branch}`, state: "all" as const };
-  const pulls = await allPages(async (page) => (await octokit.rest.pulls.list({ ...query, ...page })).data);
-  return pulls
-    .filter(({ head, base }) => head.ref === branch && head.repo?.id === base.repo.id)
-    .map(({ number, user, state, created_at }) => ({
-      number,
-      author: user?.login ?? "ghost",
-      open: state === "open",
-      createdAt: secondsOf(created_at),
-    }));
+export async function pullsFrom(api: RepoApi, branch: string): Promise<BranchPull[]> {
+  return (await listPullsFrom(api, branch)).map(({ number, user, state, created_at }) => ({
+    number,
+    author: user?.login ?? "ghost",
+    open: state === "open",
+    createdAt: secondsOf(created_at),
+  }));
 }
 
 export const openPull = async (

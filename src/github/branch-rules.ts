@@ -1,13 +1,13 @@
 // What a branch's rulesets demand, and the facts that only they need.
-import type { Octokit } from "@octokit/rest";
 import type { Demand, ReviewDecision } from "../policy/branch-rules.ts";
 import { PART_OF_THE_GATE } from "../policy/checks.ts";
 import type { ExternalCheck, Pull } from "../policy/facts.ts";
 import { STATUS_SOURCE } from "./checks.ts";
 import { unlessStatus } from "./errors.ts";
-import { allPages, type RepoApi } from "./repo.ts";
+import { type listBranchRules, listPullCommits, listStatuses } from "./lists.ts";
+import type { RepoApi } from "./repo.ts";
 
-type Rule = Awaited<ReturnType<Octokit["rest"]["repos"]["getBranchRules"]>>["data"][number];
+type Rule = Awaited<ReturnType<typeof listBranchRules>>[number];
 
 /** These are about who may push, or how, and ask nothing of a pull request. */
 const UNDEMANDING = [
@@ -104,32 +104,31 @@ export async function countUnresolvedThreads(api: RepoApi, { nodeId }: Pull): Pr
 }
 
 /** Undefined unless GitHub lists them all: it stops at 250. */
-export async function readUnsignedCommits({ octokit, at }: RepoApi, pull: Pull): Promise<string[] | undefined> {
-  const commits = await allPages(
-    async (page) => (await octokit.rest.pulls.listCommits({ ...at, pull_number: pull.number, ...page })).data,
-  );
+export async function readUnsignedCommits(api: RepoApi, pull: Pull): Promise<string[] | undefined> {
+  const commits = await listPullCommits(api, pull.number);
   if (commits.length < pull.commitCount || !commits.some(({ sha }) => sha === pull.head)) return undefined;
   return commits.filter(({ commit }) => !commit.verification?.verified).map(({ sha }) => sha);
 }
 
 /** Gives each status of those names the App that posted it. Only the full list of statuses names their creators. */
 export async function withStatusApps(
-  { octokit, at }: RepoApi,
+  api: RepoApi,
   ref: string,
   checks: ExternalCheck[],
   names: string[],
 ): Promise<ExternalCheck[]> {
   const isWanted = ({ source, name }: ExternalCheck) => source === STATUS_SOURCE && names.includes(name);
   if (!checks.some(isWanted)) return checks;
-  const statuses = await allPages(
-    async (page) => (await octokit.rest.repos.listCommitStatusesForRef({ ...at, ref, ...page })).data,
-  );
+  const statuses = await listStatuses(api, ref);
   return Promise.all(
     checks.map(async (check) => {
       const creator = isWanted(check) ? statuses.find(({ id }) => Number(id) === check.attempt)?.creator : undefined;
       const app_slug = creator?.login.match(/^(.+)\[bot\]$/)?.[1];
       if (!app_slug) return check;
-      return { ...check, app: (await unlessStatus([403, 404], octokit.rest.apps.getBySlug({ app_slug })))?.data?.id };
+      return {
+        ...check,
+        app: (await unlessStatus([403, 404], api.octokit.rest.apps.getBySlug({ app_slug })))?.data?.id,
+      };
     }),
   );
 }

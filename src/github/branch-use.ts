@@ -3,13 +3,11 @@ import type { Pull } from "../policy/facts.ts";
 import type { BranchUse } from "../policy/rebase.ts";
 import { sameName } from "../text/patterns.ts";
 import { unlessStatus } from "./errors.ts";
-import { allPages, type RepoApi } from "./repo.ts";
+import { listBranchRules, listPulls } from "./lists.ts";
+import type { RepoApi } from "./repo.ts";
 
-/** Plans and servers without rulesets refuse the question. */
-async function hasRule({ octokit, at }: RepoApi, branch: string, type: string): Promise<boolean> {
-  const read = allPages(async (page) => (await octokit.rest.repos.getBranchRules({ ...at, branch, ...page })).data);
-  return (await unlessStatus([403, 404], read))?.some((rule) => rule.type === type) ?? false;
-}
+const hasRule = async (api: RepoApi, branch: string, type: string): Promise<boolean> =>
+  (await listBranchRules(api, branch)).some((rule) => rule.type === type);
 
 const CLASSIC_RULE = `query($owner: String!, $repo: String!, $ref: String!) {
   repository(owner: $owner, name: $repo) { ref(qualifiedName: $ref) { refUpdateRule { requiresSignatures } } }
@@ -25,12 +23,9 @@ export async function requiresSignatures(api: RepoApi, branch: string): Promise<
   return repository?.ref?.refUpdateRule?.requiresSignatures ?? false;
 }
 
-const openPulls = ({ octokit, at }: RepoApi, filter: { base: string } | { head: string }) =>
-  allPages(async (page) => (await octokit.rest.pulls.list({ ...at, state: "open", ...filter, ...page })).data);
-
 /** The open pull requests whose base is the branch. */
 export const pullsOnto = async (api: RepoApi, branch: string): Promise<number[]> =>
-  (await openPulls(api, { base: branch })).map(({ number }) => number);
+  (await listPulls(api, { state: "open", base: branch })).map(({ number }) => number);
 
 /** Who else relies on a pull request's branch. A fork that Slipway can't read tells nothing. */
 export async function readBranchUse(api: RepoApi, pull: Pull): Promise<BranchUse> {
@@ -43,7 +38,7 @@ export async function readBranchUse(api: RepoApi, pull: Pull): Promise<BranchUse
       ? ((await unlessStatus([403, 404], read)) ?? []).map((number) => `${fullName}#${number}`)
       : (await read).map((number) => `#${number}`);
   const from = async (where: RepoApi) =>
-    (await openPulls(where, { head: `${owner}:${branch}` }))
+    (await listPulls(where, { state: "open", head: `${owner}:${branch}` }))
       .filter(({ head }) => head.ref === branch && sameName(head.repo?.full_name ?? "", fullName))
       .map(({ number }) => number);
 

@@ -124,6 +124,10 @@ const externalId = (number: number, runId?: string) => `v1/${number}/${runId ?? 
 export const latestOwn = (own: OwnCheck[], number: number, name: string): OwnCheck | undefined =>
   own.findLast((check) => check.name === name && check.externalId.startsWith(externalId(number)));
 
+/** The check run of that name that GitHub goes by, whichever pull request it was made for. */
+export const latestOfAnyPull = (own: OwnCheck[], name: string): OwnCheck | undefined =>
+  own.findLast((check) => check.name === name && /^v1\/[1-9]/.test(check.externalId));
+
 /** Makes the head show this report, and gives the check run's id. Writes nothing when it already does. */
 export async function showCheck(
   { octokit, at }: RepoApi,

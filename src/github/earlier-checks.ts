@@ -2,7 +2,8 @@
 import { type ExternalCheck, type Pull, secondsOf } from "../policy/facts.ts";
 import { readChecks, STATUS_SOURCE } from "./checks.ts";
 import { unlessStatus } from "./errors.ts";
-import { allPages, type RepoApi } from "./repo.ts";
+import { listStatuses } from "./lists.ts";
+import type { RepoApi } from "./repo.ts";
 
 const SAMPLES = 3;
 
@@ -22,15 +23,9 @@ export async function recentHeads({ octokit, at }: RepoApi, pull: Pull): Promise
 }
 
 /** A status has only the time of its result. Its work began with the pending status just before, if there is one. */
-export async function withStatusStarts(
-  { octokit, at }: RepoApi,
-  sha: string,
-  checks: ExternalCheck[],
-): Promise<ExternalCheck[]> {
+export async function withStatusStarts(api: RepoApi, sha: string, checks: ExternalCheck[]): Promise<ExternalCheck[]> {
   if (!checks.some(({ source }) => source === STATUS_SOURCE)) return checks;
-  const statuses = await allPages(
-    async (page) => (await octokit.rest.repos.listCommitStatusesForRef({ ...at, ref: sha, ...page })).data,
-  );
+  const statuses = await listStatuses(api, sha);
   const newestFirst = statuses.toSorted((a, b) => Number(b.id) - Number(a.id));
   return checks.map((check) => {
     if (check.source !== STATUS_SOURCE) return check;

@@ -8,7 +8,8 @@ import {
   type Worded,
 } from "../policy/merge-message.ts";
 import { hasSkipMarker } from "../policy/skip-markers.ts";
-import { allPages, type RepoApi } from "./repo.ts";
+import { listPullCommits } from "./lists.ts";
+import type { RepoApi } from "./repo.ts";
 
 /** What to give the merge route in place of a default message that might turn CI off. A rebase takes none. */
 export async function safeMessage(api: RepoApi, pull: Worded, method: MergeMethod): Promise<CommitText | undefined> {
@@ -24,11 +25,9 @@ export async function safeMessage(api: RepoApi, pull: Worded, method: MergeMetho
   );
 }
 
-const readCommits = ({ octokit, at }: RepoApi, pull_number: number): Promise<SquashedCommit[]> =>
-  allPages(async (page) =>
-    (await octokit.rest.pulls.listCommits({ ...at, pull_number, ...page })).data.map(({ commit, author }) => ({
-      message: commit.message,
-      author: commit.author?.email ? `${commit.author.name} <${commit.author.email}>` : undefined,
-      login: author?.login,
-    })),
-  );
+const readCommits = async (api: RepoApi, number: number): Promise<SquashedCommit[]> =>
+  (await listPullCommits(api, number)).map(({ commit, author }) => ({
+    message: commit.message,
+    author: commit.author?.email ? `${commit.author.name} <${commit.author.email}>` : undefined,
+    login: author?.login,
+  }));

@@ -7,8 +7,9 @@ import { ROLES, type Role, type Roles } from "../policy/roles.ts";
 import { ProblemError } from "../problem.ts";
 import { quoted } from "../text/words.ts";
 import { demandsByRuleset } from "./branch-rules.ts";
-import { unlessMissing, unlessStatus } from "./errors.ts";
-import { allPages, type RepoApi } from "./repo.ts";
+import { unlessMissing } from "./errors.ts";
+import { listBranchRules, listPullsFrom } from "./lists.ts";
+import type { RepoApi } from "./repo.ts";
 
 export const fileReader =
   (octokit: Octokit): ReadFile =>
@@ -56,16 +57,13 @@ export interface BaseBranch {
   demands: Map<number, Demand[]>;
 }
 
-export async function readBaseBranch({ octokit, at }: RepoApi, branch: string): Promise<BaseBranch> {
-  const [{ data: repository }, { data: details }, rules = []] = await Promise.all([
+export async function readBaseBranch(api: RepoApi, branch: string): Promise<BaseBranch> {
+  const { octokit, at } = api;
+  const [{ data: repository }, { data: details }, rules] = await Promise.all([
     octokit.rest.repos.get(at),
     // This route shows classic protection's checks without the administration permission.
     octokit.rest.repos.getBranch({ ...at, branch }),
-    // Plans and servers without rulesets refuse the question.
-    unlessStatus(
-      [403, 404],
-      allPages(async (page) => (await octokit.rest.repos.getBranchRules({ ...at, branch, ...page })).data),
-    ),
+    listBranchRules(api, branch),
   ]);
   const classic = details.protection.required_status_checks;
   const requiredChecks = [
@@ -100,18 +98,11 @@ export async function readBaseBranch({ octokit, at }: RepoApi, branch: string): 
   };
 }
 
-/** The pull requests, in any state, whose head is this branch of the repository itself. */
-export async function readPullsFrom({ octokit, at }: RepoApi, branch: string): Promise<Parent[]> {
-  const pulls = await allPages(
-    async (page) =>
-      (await octokit.rest.pulls.list({ ...at, head: `${at.owner}:${branch}`, state: "all", ...page })).data,
-  );
-  return pulls
-    .filter(({ head, base }) => head.ref === branch && head.repo?.id === base.repo.id)
-    .map(({ number, state, merged_at, head, base }) => ({
-      number,
-      state: merged_at ? "merged" : state === "open" ? "open" : "closed",
-      head: head.sha,
-      baseBranch: base.ref,
-    }));
+export async function readParents(api: RepoApi, branch: string): Promise<Parent[]> {
+  return (await listPullsFrom(api, branch)).map(({ number, state, merged_at, head, base }) => ({
+    number,
+    state: merged_at ? "merged" : state === "open" ? "open" : "closed",
+    head: head.sha,
+    baseBranch: base.ref,
+  }));
 }

@@ -1,9 +1,10 @@
 // A bypass covers a whole ruleset, so GitHub enforces none of it on Slipway's merges. The gate does instead.
 import type { Problem } from "../problem.ts";
 import { sameName } from "../text/patterns.ts";
-import { listed, quoted } from "../text/words.ts";
-import { latestAttempts, PART_OF_THE_GATE } from "./checks.ts";
+import { listed, quoted, shortSha } from "../text/words.ts";
+import { PART_OF_THE_GATE } from "./checks.ts";
 import type { ExternalCheck, Pull, Review } from "./facts.ts";
+import { latestAttempts } from "./standing-checks.ts";
 
 /** One thing that a ruleset asks of a pull request. */
 export type Demand =
@@ -95,7 +96,7 @@ function lackOf(demand: Demand, facts: RuleFacts): Lack {
       if (!facts.unsignedCommits) return cannotJudge("a signature on every commit");
       if (facts.unsignedCommits.length === 0) return undefined;
       return {
-        cause: `requires signed commits, and GitHub can't verify ${listed(facts.unsignedCommits.map((sha) => quoted(sha.slice(0, 7))))}.`,
+        cause: `requires signed commits, and GitHub can't verify ${listed(facts.unsignedCommits.map((sha) => quoted(shortSha(sha))))}.`,
         remedy: "Sign the commits with a key that GitHub knows, and push again.",
       };
     case "up-to-date":

@@ -7,8 +7,6 @@ import type { RunView } from "./runs.ts";
 import { latestAttempts } from "./standing-checks.ts";
 import { ACTIONS_APP, isHeld } from "./workflow-runs.ts";
 
-export { ACTIONS_APP, latestAttempts };
-
 export const GATE_CHECK = "slipway/gate";
 export const LABELS_CHECK = "slipway/labels";
 export const CONFIG_CHECK = "slipway/config";

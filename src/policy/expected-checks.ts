@@ -5,7 +5,7 @@ import { matchesName } from "../text/patterns.ts";
 import { lengthOfTime, listed, quoted, shortSha } from "../text/words.ts";
 import type { CheckResult } from "./checks.ts";
 import type { ExternalCheck, Pull } from "./facts.ts";
-import { earlierHeads, type HeadHistory } from "./heads.ts";
+import { arrival, earlierHeads, type HeadHistory } from "./heads.ts";
 import { isRealFailure, latestAttempts } from "./standing-checks.ts";
 
 /** What CI was found on some commits. `any` also covers CI that left no name worth waiting for. */
@@ -48,16 +48,15 @@ const ANY_CI = "other-ci";
 const MOST_HEADS = 10;
 const MOST_NAMES = 500;
 
-/** Only GitHub's own markers. One that names a single CI is no reason to wait for ever for the others. */
-export const turnsCiOff = (message: string): boolean =>
-  /\[(skip ci|ci skip|no ci|skip actions|actions skip)\]|^skip-checks: ?true\s*$/im.test(message);
-
 /** No earlier than the truth, since a sighting only says that the head was there by then. */
-function arrivalOf({ sightings }: HeadHistory, { head, createdAt, readAt }: Pull): number {
-  const lastOther = Math.max(...sightings.filter(({ sha }) => sha !== head).map(({ at }) => at));
-  const times = sightings.filter(({ sha, at }) => sha === head && at >= lastOther).map(({ at }) => at);
-  return Math.max(createdAt, Math.min(readAt, ...times));
-}
+const arrivalOf = ({ sightings }: HeadHistory, { head, createdAt, readAt }: Pull): number =>
+  Math.max(
+    createdAt,
+    Math.min(
+      readAt,
+      arrival(sightings, (sha) => sha === head),
+    ),
+  );
 
 /** Follows a push, a change of base or the end of a draft. `parent` stands in for heads that nobody recorded. */
 export function following(

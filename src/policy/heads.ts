@@ -55,7 +55,7 @@ const lastOther = (sightings: Sighting[], isOurs: (sha: string) => boolean): num
   Math.max(...sightings.filter(({ sha }) => !isOurs(sha)).map(({ at }) => at));
 
 /** The earliest sighting since anything else was the head: a head can leave and come back. */
-function arrival(sightings: Sighting[], isOurs: (sha: string) => boolean): number {
+export function arrival(sightings: Sighting[], isOurs: (sha: string) => boolean): number {
   const since = lastOther(sightings, isOurs);
   return Math.min(...sightings.filter(({ sha, at }) => isOurs(sha) && at >= since).map(({ at }) => at));
 }

@@ -1,3 +1,4 @@
+import { unique } from "../collections.ts";
 import type { Problem } from "../problem.ts";
 import { listed, quoted, shellWord, shortSha } from "../text/words.ts";
 import type { Pull } from "./facts.ts";
@@ -88,7 +89,7 @@ function lostCredits({ replaced, rebased }: RebaseFacts): string[] {
     const kept = (heirs.length > 0 ? heirs : rebased).flatMap(({ message }) => creditsIn(message.toLowerCase()));
     return creditsIn(commit.message).filter((credit) => !kept.includes(credit.toLowerCase()));
   });
-  return [...new Set(lost)];
+  return unique(lost);
 }
 
 /** Promise 12: what pushing this result would lose. */

@@ -5,7 +5,7 @@ const PASSING = /status check|is expected|in progress|not mergeable|out of date|
 
 export const mayPass = (reason: string): boolean => PASSING.test(reason);
 
-/** How often in a row GitHub has refused to merge that head, and its reason once that is worth showing. */
+/** How often in a row GitHub has refused to merge that head, and its reason once that is worth showing. A stored format. */
 export interface Refusal {
   head: string;
   count: number;

@@ -16,6 +16,7 @@ import type { Entry } from "../policy/ledger.ts";
 import type { CommandRecord } from "../policy/overview.ts";
 import type { Requests } from "../policy/pull-runs.ts";
 import type { Ticket, Turn } from "../policy/queue/ticket.ts";
+import type { Refusal } from "../policy/refusals.ts";
 import type { RegenerateMemory } from "../policy/regenerate.ts";
 import type { Tally } from "../policy/restraint.ts";
 import type { SeriousFinding, ShownReview } from "../policy/review.ts";
@@ -104,8 +105,7 @@ export interface PullRecord {
   requests?: Requests | undefined;
   waivers?: Waiver[];
   expected?: ExpectedChecks | undefined;
-  /** How often in a row GitHub has refused to merge that head, and its reason once that is worth showing. */
-  refusal?: { head: string; count: number; reason?: string | undefined } | undefined;
+  refusal?: Refusal | undefined;
   failures?: FailureMemory;
   retests?: RetestMemory | undefined;
   /** Held runs of GitHub Actions that Slipway has already asked to start. */

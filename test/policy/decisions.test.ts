@@ -5,9 +5,10 @@ import { judgeMessage } from "../../src/commands/judge.ts";
 import { messageFrom } from "../../src/commands/message.ts";
 import { configSchema } from "../../src/config/schema.ts";
 import { assess } from "../../src/policy/assess.ts";
-import { checkProblems, latestAttempts } from "../../src/policy/checks.ts";
+import { checkProblems } from "../../src/policy/checks.ts";
 import { consentProblem, withSightings } from "../../src/policy/heads.ts";
 import { standingOf, withAction } from "../../src/policy/ledger.ts";
+import { latestAttempts } from "../../src/policy/standing-checks.ts";
 import { wholeRunResults } from "../../src/policy/workflow-runs.ts";
 
 const [OLD, HEAD] = ["a".repeat(40), "b".repeat(40)];

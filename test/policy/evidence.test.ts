@@ -1,11 +1,6 @@
 import { describe, expect, test } from "vitest";
-import {
-  awaitedChecks,
-  following,
-  turnsCiOff,
-  usualChecks,
-  withEarlierResults,
-} from "../../src/policy/expected-checks.ts";
+import { awaitedChecks, following, usualChecks, withEarlierResults } from "../../src/policy/expected-checks.ts";
+import { turnsCiOff } from "../../src/policy/skip-markers.ts";
 import { latestAttempts } from "../../src/policy/standing-checks.ts";
 import { wholeRunResults } from "../../src/policy/workflow-runs.ts";
 

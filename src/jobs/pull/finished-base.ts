@@ -1,4 +1,4 @@
-import { type BaseBranch, readPullsFrom } from "../../github/repository.ts";
+import { type BaseBranch, readParents } from "../../github/repository.ts";
 import type { Contribution } from "../../policy/contribution.ts";
 import { finishedBaseProblems } from "../../policy/finished-base.ts";
 import type { Step } from "./step.ts";
@@ -10,5 +10,5 @@ export async function finishedBaseContribution(
   const { baseBranch, baseRepo } = pull;
   const livesOn = baseBranch === baseRepo.defaultBranch || base.hasClassicProtection || base.hasDeletionRule;
   if (livesOn) return undefined;
-  return { blockers: finishedBaseProblems(baseBranch, base.tip, await readPullsFrom(api, baseBranch)) };
+  return { blockers: finishedBaseProblems(baseBranch, base.tip, await readParents(api, baseBranch)) };
 }

@@ -1,5 +1,5 @@
 // Promise 11: GitHub's button trusts a green gate, so one is on show only while Slipway would merge.
-import { cancelCheck, latestOwn, type OwnCheck, readChecks, showCheck } from "../../github/checks.ts";
+import { cancelCheck, latestOfAnyPull, latestOwn, type OwnCheck, readChecks, showCheck } from "../../github/checks.ts";
 import type { RepoApi } from "../../github/repo.ts";
 import type { CheckReport } from "../../messages/check-report.ts";
 import type { Assessment, Facts } from "../../policy/assess.ts";
@@ -32,15 +32,11 @@ async function wakeTwins(pass: Pass, head: string): Promise<void> {
   for (const number of await othersAt(pass, head)) await pass.wakes.now("pull", { pull: { ...pass.ref, number } });
 }
 
-/** The check run of that name that GitHub goes by, whichever pull request it was made for. */
-const newest = (own: OwnCheck[], name: string): OwnCheck | undefined =>
-  own.findLast((check) => check.name === name && /^v1\/[1-9]/.test(check.externalId));
-
-export const isGreen = (own: OwnCheck[]): boolean => newest(own, GATE_CHECK)?.state === "success";
+export const isGreen = (own: OwnCheck[]): boolean => latestOfAnyPull(own, GATE_CHECK)?.state === "success";
 
 /** Where another pull request's check run is newer and says otherwise, ours are hidden, so that a new one is made. */
 export function inTheLead(own: OwnCheck[], number: number, { name, state }: Pick<CheckReport, "name" | "state">) {
-  const last = newest(own, name);
+  const last = latestOfAnyPull(own, name);
   const isOutranked =
     last && last !== latestOwn(own, number, name) && (last.state === "success") !== (state === "success");
   return isOutranked ? own.filter((check) => check.name !== name) : own;

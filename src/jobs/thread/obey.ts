@@ -59,6 +59,17 @@ const KIND_ORDER = ["description", "review", "review-comment", "comment"];
 export const inOrder = (messages: Message[]): Message[] =>
   messages.toSorted((a, b) => a.at - b.at || KIND_ORDER.indexOf(a.kind) - KIND_ORDER.indexOf(b.kind) || a.id - b.id);
 
+const askerOf = ({ kind, id, nodeId, author }: Message): Asker => ({ kind, id, nodeId, author });
+
+export function queueTasks(
+  record: PullRecord,
+  message: Message,
+  tasks: ReturnType<typeof judgeMessage>["tasks"],
+): void {
+  const origin = { asker: askerOf(message), at: message.at, failures: 0 };
+  record.tasks.push(...tasks.map((task, index) => ({ ...task, key: `${seenKey(message)}.task${index}`, ...origin })));
+}
+
 export function obey(step: ThreadStep, situation: ThreadSituation | Situation, messages: Message[]): void {
   const { record, log, subject, settings } = step;
   for (const message of inOrder(messages)) {
@@ -71,15 +82,15 @@ export function obey(step: ThreadStep, situation: ThreadSituation | Situation, m
     const { ledger, tasks, refusals, accepted } = judgeMessage(message, situation, record.ledger, restraint?.problem);
     if (accepted.length === 0 && refusals.length === 0) continue;
     record.tallies = tallies;
-    const { kind, id, nodeId, author, at } = message;
-    const asker = { kind, id, nodeId, author };
+    const { author, at } = message;
+    const asker = askerOf(message);
     const key = seenKey(message);
 
     const added = ledger.filter((entry) => !record.ledger.includes(entry));
     if (added.some(({ type }) => type === "ok-to-test-cancel")) withdrawVouches(record);
     record.ledger = withoutRepeats(ledger);
     record.active = true;
-    record.tasks.push(...tasks.map((task, index) => ({ ...task, key: `${key}.task${index}`, asker, at, failures: 0 })));
+    queueTasks(record, message, tasks);
     if (restraint?.silent) continue;
     record.owesEffects = true;
     if (accepted.length > 0) record.reactions.push({ asker, content: "+1", at });

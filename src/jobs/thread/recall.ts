@@ -6,7 +6,7 @@ import { resolveCall } from "../../commands/registry.ts";
 import { type Entry, keyOf, withholds } from "../../policy/ledger.ts";
 import type { Situation } from "../../policy/situation.ts";
 import type { PullRecord } from "../../store/pull-record.ts";
-import { firstSight, inOrder, seenKey, withdrawVouches } from "./obey.ts";
+import { firstSight, inOrder, queueTasks, withdrawVouches } from "./obey.ts";
 
 /** The messages from before the record that may have taken consent back, each given once. */
 export const takeCancellations = (record: PullRecord, history: Message[]): Message[] =>
@@ -37,10 +37,7 @@ export function recall(
     if (isHistory) continue;
 
     if (ledger.some((entry) => !known.has(entry) && entry.type === "ok-to-test-cancel")) withdrawVouches(record);
-    const { kind, id, nodeId, author, at } = message;
-    for (const [index, each] of tasks.filter(({ task }) => isSafeToRepeat(task)).entries()) {
-      const key = `${seenKey(message)}.task${index}`;
-      record.tasks.push({ ...each, key, asker: { kind, id, nodeId, author }, at, failures: 0 });
-    }
+    const repeatable = tasks.filter(({ task }) => isSafeToRepeat(task));
+    queueTasks(record, message, repeatable);
   }
 }

@@ -1,0 +1,27 @@
+// Lists that several readers need whole, as GitHub gives them.
+import { unlessStatus } from "./errors.ts";
+import { allPages, type RepoApi } from "./repo.ts";
+
+/** None where GitHub refuses the question, as plans and servers without rulesets do. */
+export async function listBranchRules({ octokit, at }: RepoApi, branch: string) {
+  const read = allPages(async (page) => (await octokit.rest.repos.getBranchRules({ ...at, branch, ...page })).data);
+  return (await unlessStatus([403, 404], read)) ?? [];
+}
+
+export const listPullCommits = ({ octokit, at }: RepoApi, pull_number: number) =>
+  allPages(async (page) => (await octokit.rest.pulls.listCommits({ ...at, pull_number, ...page })).data);
+
+/** Every status that was ever posted on the commit, with its creator. */
+export const listStatuses = ({ octokit, at }: RepoApi, ref: string) =>
+  allPages(async (page) => (await octokit.rest.repos.listCommitStatusesForRef({ ...at, ref, ...page })).data);
+
+export const listPulls = (
+  { octokit, at }: RepoApi,
+  filter: { state: "open" | "all" } & ({ base: string } | { head: string }),
+) => allPages(async (page) => (await octokit.rest.pulls.list({ ...at, ...filter, ...page })).data);
+
+/** The pull requests, in any state, whose head is this branch of the repository itself. */
+export async function listPullsFrom(api: RepoApi, branch: string) {
+  const pulls = await listPulls(api, { state: "all", head: `${api.at.owner}:${branch}` });
+  return pulls.filter(({ head, base }) => head.ref === branch && head.repo?.id === base.repo.id);
+}
