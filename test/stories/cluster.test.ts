@@ -1,13 +1,12 @@
 import { expect, it } from "vitest";
 import { playStory } from "../../playground/demo/story.ts";
 import { connectCluster } from "../../src/k8s/cluster.ts";
-import { describeOnCluster, testCluster } from "../support/cluster.ts";
+import { describeOnCluster, story, testCluster } from "../support/cluster.ts";
 import { until, useStage } from "../support/stage.ts";
 
 const image = testCluster?.toolboxImage;
 const CHECK = "slipway/codegen/api";
 const PATIENCE = { timeoutMs: 400_000 };
-const story = (name, play) => it.concurrent(name, play, 600_000);
 
 const generator = (run, more) => ({ codegen: { api: { image, run, ...more } } });
 

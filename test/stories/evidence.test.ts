@@ -1,6 +1,7 @@
 // A result counts only for the head and base that it tested, and silence is no pass.
 import { describe, expect, it } from "vitest";
 import { until, useStage } from "../support/stage.ts";
+import { report } from "../support/statuses.ts";
 
 const stage = useStage();
 const actions = ({ repository: { ref } }) => `repos/${ref.owner}/${ref.repo}`;
@@ -11,8 +12,6 @@ async function run(pr, jobs, more) {
   return stage.control("POST", `${actions(pr)}/workflow-runs`, body);
 }
 const finish = (pr, { id }, conclusion) => stage.control("PATCH", `${actions(pr)}/jobs/${id}`, { conclusion });
-const report = async (pr, context, state) =>
-  pr.repository.api.repos.createCommitStatus({ ...pr.repository.ref, sha: await pr.head(), context, state });
 const opened = async (config) => stage.open(await stage.repository({ config }));
 const consent = (pr) => stage.say(pr, "wanda", "/lgtm\n/merge");
 

@@ -1,16 +1,9 @@
 import { describe, expect, test } from "vitest";
 import { until, useStage } from "../support/stage.ts";
+import { report } from "../support/statuses.ts";
 
 const stage = useStage();
 const CONFIG = ".github/slipway.yml";
-const gate = async (pr) => {
-  await stage.settled(pr);
-  return (await pr.check("slipway/gate")).output.summary;
-};
-const report = async (pr, context, state) => {
-  const { api, ref } = pr.repository;
-  await api.repos.createCommitStatus({ ...ref, sha: await pr.head(), context, state });
-};
 const writes = async (repo) => (await stage.requests(repo)).filter(({ method }) => method !== "GET");
 
 describe.concurrent("the gate", () => {
@@ -24,7 +17,7 @@ describe.concurrent("the gate", () => {
     await report(pr, "unit", "failure");
     await report(pr, "e2e", "pending");
 
-    const summary = await gate(pr);
+    const summary = await stage.gate(pr);
     for (const reason of [
       "a draft",
       "conflicts with `main` in `change.txt`",
@@ -119,7 +112,7 @@ describe.concurrent("configuration", () => {
     const repo = await stage.repository({ config: "merge:\n  methd: squash\n" });
     const { pr } = await stage.open(repo);
     await stage.say(pr, "ada", "/lgtm\n/merge");
-    expect(await gate(pr)).toMatch(/broken.*line 2.*method/);
+    expect(await stage.gate(pr)).toMatch(/broken.*line 2.*method/);
     expect((await pr.check("slipway/config")).conclusion).toBe("failure");
 
     const { pr: repair } = await stage.open(repo, {
@@ -127,7 +120,7 @@ describe.concurrent("configuration", () => {
       files: { [CONFIG]: "merge:\n  method: squash\n" },
     });
     await stage.say(repair, "wanda", "/lgtm\n/merge");
-    expect(await gate(repair)).toContain("an admin can comment `/merge`");
+    expect(await stage.gate(repair)).toContain("an admin can comment `/merge`");
     await repair.comment("ada", "/merge");
     await stage.merged(repair);
     await stage.merged(pr);
@@ -145,11 +138,11 @@ describe.concurrent("configuration", () => {
     const { pr, copy } = await stage.open(repo, {
       files: { [CONFIG]: "approval: { lgtm: 0 }\nmerge: { auto: true }\n" },
     });
-    expect(await gate(pr)).toMatch(/0 of the 2 lgtms.*required `build`/s);
+    expect(await stage.gate(pr)).toMatch(/0 of the 2 lgtms.*required `build`/s);
 
     await copy.commit("Misspell it", { [CONFIG]: "aproval: {}\n" });
     await copy.push();
-    expect(await gate(pr)).toMatch(/line 1.*`approval`/);
+    expect(await stage.gate(pr)).toMatch(/line 1.*`approval`/);
   });
 
   test("on installation, open pull requests get checks and no greeting, and old commands aren't obeyed", async () => {
@@ -165,7 +158,7 @@ describe.concurrent("configuration", () => {
     await repo.api.apps.addRepoToInstallationForAuthenticatedUser(where);
 
     await until("it has a gate", () => pr.check("slipway/gate"));
-    expect(await gate(pr)).toMatch(/wanda typed `\/hold`.*needs an lgtm/s);
+    expect(await stage.gate(pr)).toMatch(/wanda typed `\/hold`.*needs an lgtm/s);
     expect(await pr.botComments()).toEqual([]);
 
     await stage.say(pr, "wanda", `/unhold\n/lgtm ${await pr.head()}`);

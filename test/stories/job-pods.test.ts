@@ -6,7 +6,7 @@ import { Exec } from "@kubernetes/client-node";
 import { afterAll, expect, it } from "vitest";
 import { stringify } from "yaml";
 import { connectCluster } from "../../src/k8s/cluster.ts";
-import { describeOnCluster, testCluster } from "../support/cluster.ts";
+import { describeOnCluster, story, testCluster } from "../support/cluster.ts";
 import { until, useStage } from "../support/stage.ts";
 
 const image = testCluster?.toolboxImage;
@@ -69,7 +69,6 @@ describeOnCluster("jobs on real pods", () => {
     const { pr, copy } = await stage.open(repo);
     return { repo, pr, copy, sha: await pr.head() };
   };
-  const story = (name, play) => it.concurrent(name, play, LONG);
 
   story("a job sees its head merged into the base, with Prow's variables", async () => {
     const run = [

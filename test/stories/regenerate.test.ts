@@ -1,12 +1,11 @@
 import { rm } from "node:fs/promises";
 import { join } from "node:path";
-import { expect, it } from "vitest";
-import { describeOnCluster, testCluster } from "../support/cluster.ts";
+import { expect } from "vitest";
+import { describeOnCluster, story, testCluster } from "../support/cluster.ts";
 import { until, useStage } from "../support/stage.ts";
 
 const image = testCluster?.toolboxImage;
 const PATIENCE = { timeoutMs: 400_000 };
-const story = (name, play) => it.concurrent(name, play, 600_000);
 const generators = (runs) => ({
   codegen: Object.fromEntries(Object.entries(runs).map(([name, run]) => [name, { image, run }])),
 });

@@ -1,11 +1,10 @@
 import { expect, it } from "vitest";
 import { stringify } from "yaml";
-import { describeOnCluster, testCluster } from "../support/cluster.ts";
+import { describeOnCluster, story, testCluster } from "../support/cluster.ts";
 import { until, useStage } from "../support/stage.ts";
 
 const image = testCluster?.toolboxImage;
 const job = (run, more) => ({ image, run, ...more });
-const story = (name, play) => it.concurrent(name, play, 600_000);
 const eventually = (description, condition) => until(description, condition, { timeoutMs: 400_000 });
 const ACCEPTED = ["+1"];
 

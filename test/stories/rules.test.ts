@@ -1,15 +1,8 @@
 import { describe, expect, test } from "vitest";
 import { useStage } from "../support/stage.ts";
+import { report } from "../support/statuses.ts";
 
 const stage = useStage();
-const gate = async (pr) => {
-  await stage.settled(pr);
-  return (await pr.check("slipway/gate")).output.summary;
-};
-const report = async (pr, context, state) => {
-  const { api, ref } = pr.repository;
-  await api.repos.createCommitStatus({ ...ref, sha: await pr.head(), context, state });
-};
 const appId = () => Number(stage.playground.env.APP_ID);
 const ruleset = (repo, rules, { bypassed = true, branch = "main" } = {}) =>
   repo.api.repos.createRepoRuleset({
@@ -42,7 +35,7 @@ describe.concurrent("what people said", () => {
     await stage.say(pr, "mira", "Not yet\n\nFrom: Wanda\nSent: Monday\nSubject: Re: it\n\n/lgtm\n/merge");
     await stage.say(pr, "otto", '<img width="80" alt="Screen" src="https://example.org/a.png" />\n/hold');
     await pr.label("tris", "do-not-merge");
-    const summary = await gate(pr);
+    const summary = await stage.gate(pr);
     for (const reason of ["needs an lgtm", "otto put it on hold", "`do-not-merge` blocks"])
       expect(summary).toContain(reason);
   });
@@ -68,12 +61,12 @@ describe.concurrent("a stacked pull request", () => {
     const { pr: parent } = await stage.open(repo, { branch: "parent" });
     const { pr } = await stage.open(repo, { base: "parent", files: { "child.txt": "a\n" } });
     await stage.say(pr, "wes", "/merge");
-    expect(await gate(pr)).not.toContain("finished");
+    expect(await stage.gate(pr)).not.toContain("finished");
     await parent.comment("mira", "/lgtm\n/merge");
     await stage.merged(parent);
     await stage.say(pr, "mira", "/lgtm");
     expect((await pr.get()).merged).toBe(false);
-    expect(await gate(pr)).toContain("Change the base to `main`");
+    expect(await stage.gate(pr)).toContain("Change the base to `main`");
 
     await ruleset(repo, [{ type: "deletion" }], { branch: "parent" });
     await pr.comment("mira", "/merge");
@@ -96,10 +89,10 @@ describe.concurrent("a ruleset that Slipway bypasses", () => {
     await pr.review("wanda", "APPROVE");
     await stage.say(pr, "mira", "/lgtm\n/merge");
     expect((await pr.get()).merged).toBe(false);
-    expect(await gate(pr)).toContain("requires 2 approving reviews, and it has 1");
+    expect(await stage.gate(pr)).toContain("requires 2 approving reviews, and it has 1");
 
     await pr.review("mira", "APPROVE");
-    expect(await gate(pr)).toContain("requires `unit` from the App");
+    expect(await stage.gate(pr)).toContain("requires `unit` from the App");
     const status = { ...repo.ref, sha: await pr.head(), context: "unit", state: "success" };
     await stage.client.as("tide-ci[bot]").repos.createCommitStatus(status);
     await stage.merged(pr);
@@ -124,7 +117,7 @@ describe.concurrent("a ruleset that Slipway bypasses", () => {
     await repo.api.pulls.createReviewComment({ ...pr.ref, ...where, body: "Why?" });
     await report(pr, "unit", "failure");
     await stage.say(pr, "ada", "/override unit\n/lgtm\n/merge");
-    const summary = await gate(pr);
+    const summary = await stage.gate(pr);
     for (const reason of [
       "approval of the last push",
       "has 1 unresolved",
@@ -149,8 +142,8 @@ describe.concurrent("a ruleset that Slipway bypasses", () => {
     });
     const { pr } = await stage.open(repo);
     await stage.say(pr, "mira", "/lgtm");
-    expect(await gate(pr)).toContain("requires more approving reviews");
+    expect(await stage.gate(pr)).toContain("requires more approving reviews");
     await pr.review("wanda", "APPROVE");
-    expect(await gate(pr)).not.toContain("requires more approving reviews");
+    expect(await stage.gate(pr)).not.toContain("requires more approving reviews");
   });
 });

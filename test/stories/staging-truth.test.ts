@@ -1,8 +1,8 @@
-import { expect, it } from "vitest";
+import { expect } from "vitest";
 import { stringify } from "yaml";
 import { JOBS_NAMESPACE } from "../../playground/cluster/plan.ts";
 import { send } from "../../src/k8s/staging/api.ts";
-import { describeOnCluster, testCluster } from "../support/cluster.ts";
+import { describeOnCluster, story, testCluster } from "../support/cluster.ts";
 import { useStage } from "../support/stage.ts";
 import {
   boundTo,
@@ -21,7 +21,6 @@ import {
 } from "../support/staging.ts";
 
 const image = testCluster?.toolboxImage;
-const story = (name, play) => it.concurrent(name, play, 600_000);
 const CONFIG = ".github/slipway.yml";
 const CHART = { "chart/Chart.yaml": "apiVersion: v2\nname: app\nversion: 1.0.0\n" };
 

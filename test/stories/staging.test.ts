@@ -5,7 +5,7 @@ import { afterAll, expect, it } from "vitest";
 import { stringify } from "yaml";
 import { taps } from "../../playground/github/taps.ts";
 import { GRANTS } from "../../playground/grants.ts";
-import { describeOnCluster, testCluster } from "../support/cluster.ts";
+import { describeOnCluster, story, testCluster } from "../support/cluster.ts";
 import { useStage } from "../support/stage.ts";
 import {
   cluster,
@@ -22,7 +22,6 @@ import {
 } from "../support/staging.ts";
 
 const image = testCluster?.toolboxImage;
-const story = (name, play) => it.concurrent(name, play, 600_000);
 const role = (kind, resources) =>
   stringify({
     apiVersion: "rbac.authorization.k8s.io/v1",

@@ -1,6 +1,6 @@
-import { beforeAll, expect, it } from "vitest";
+import { beforeAll, expect } from "vitest";
 import { sampleOperator } from "../../playground/demo/sample-operator.ts";
-import { describeOnCluster, testCluster } from "../support/cluster.ts";
+import { describeOnCluster, story, testCluster } from "../support/cluster.ts";
 import { pushKubectlImage } from "../support/kubectl-image.ts";
 import { useStage } from "../support/stage.ts";
 import {
@@ -18,8 +18,6 @@ import {
   SERVING,
   says,
 } from "../support/staging.ts";
-
-const story = (name, play) => it.concurrent(name, play, 600_000);
 
 describeOnCluster("an operator as its authors wrote it", () => {
   const env = grantsWith({

@@ -15,3 +15,6 @@ export function describeOnCluster(name: string, tests: () => void): void {
     });
   }
 }
+
+/** A test that waits for pods, side by side with its neighbours. */
+export const story = (name, play) => it.concurrent(name, play, 600_000);

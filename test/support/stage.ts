@@ -124,6 +124,12 @@ class Stage {
     return (await pr.botComment(topic))?.body ?? "";
   }
 
+  /** The gate's summary, once Slipway has settled. */
+  async gate(pr) {
+    await this.settled(pr);
+    return (await pr.check("slipway/gate")).output.summary;
+  }
+
   async merged(pr) {
     await until(`pull request ${pr.number} is merged`, async () => (await pr.get()).merged).catch(async (error) => {
       const said = (await pr.botComments()).map(({ body }) => body.slice(0, 1000));
