@@ -119,6 +119,41 @@ describe("a chart", () => {
     });
   });
 
+  it("sees the same from a value or a file that it runs through `tpl`, whose other text stays as it is", async () => {
+    const secret = { apiVersion: "v1", kind: "Secret", metadata: { name: "db" }, data: { password: "same" } };
+    const found = '(lookup "v1" "Secret" .Release.Namespace "db").data';
+    const values = {
+      password: `{{ (${found}).password | default (randAlphaNum 8) }}`,
+      nested: "before {{ tpl .Values.password . }} after",
+      old: '{{ .Capabilities.APIVersions.Has "policy/v1beta1" }}',
+      escaped: `{{ \`{{ .a }} {{ ${found} }}\` }}{{/* " }} */}} {{ len ${found} }}`,
+    };
+    const template = `
+  password: {{ tpl .Values.password . | quote }}
+  nested: {{ . | tpl .Values.nested | quote }}
+  old: {{ tpl .Values.old $ | quote }}
+  escaped: {{ tpl .Values.escaped . | quote }}
+  file: {{ tpl (.Files.Get "db.conf") . | quote }}
+  empty: {{ tpl "" . | quote }}
+  never-run: {{ .Values.password | quote }}`;
+    const root = await folder({ ...chartWith(template), "chart/db.conf": `key=\n{{- ${found}.password }}` });
+    const cluster = { ...CLUSTER, lookUp: async () => [secret] };
+    expect((await staged(root, { helm: { chart: "chart", values } }, { cluster })).data.seen).toEqual({
+      password: "same",
+      nested: "before same after",
+      old: "false",
+      escaped: `{{ .a }} {{ ${found} }} 1`,
+      file: "key=same",
+      empty: "",
+      "never-run": values.password,
+    });
+  });
+
+  it("that never stops asking through `tpl` is refused", async () => {
+    const root = await folder(chartWith('{ a: {{ tpl (printf "{{ tpl %q . }}" (randAlpha 12)) . }} }'));
+    await expect(staged(root, CHART)).rejects.toThrow("more than 24");
+  });
+
   it("that Helm can't parse is left as it is, and at once", () => {
     for (const text of ['{{ lookup "open }}', "{{".repeat(200_000), '{{ "\\'.repeat(100_000)])
       expect(withCallsRedirected(text, true) === text).toBe(true);

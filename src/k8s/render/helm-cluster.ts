@@ -26,6 +26,7 @@ const COMMENT = /\{\{(-\s)?\/\*/y;
 /** What the arguments of a call are piped into, once they are a list. */
 function redirectionOf(word: string, before: string, hasLookups: boolean): string | undefined {
   if (word === "lookup" && hasLookups) return ' | include "slipway.lookup" | fromJson ';
+  if (word === "tpl") return ' | include "slipway.tpl" ';
   const isHas = word.endsWith(".Capabilities.APIVersions.Has") && before !== ")";
   return isHas ? ' | first | include "slipway.serves" | eq "true" ' : undefined;
 }

@@ -5,6 +5,7 @@ import { ProblemError } from "../../problem.ts";
 import { apisDefinedBy } from "./crd-apis.ts";
 import { prepareChart } from "./helm-chart.ts";
 import { type Answers, answeringTemplates, type HelmCluster, questionIn, withCallsRedirected } from "./helm-cluster.ts";
+import { actionIn, tplTemplate } from "./helm-tpl.ts";
 import { parseDocuments, parseManifests } from "./kubernetes-yaml.ts";
 import { fieldsAt, type HelmSource, type Manifest, type SourcedManifest } from "./manifest.ts";
 import { collect } from "./problems.ts";
@@ -22,6 +23,7 @@ export interface Release {
 const MAX_RELEASE_CHARS = 53;
 /** Each takes another run of Helm. */
 const MOST_LOOKUPS = 12;
+const MOST_ACTIONS = 24;
 
 export async function renderHelm(
   tree: Tree,
@@ -88,7 +90,7 @@ async function runForCluster(
     files.filter((name) => /(^|\/)templates\//.test(name)),
     read,
   );
-  const asking = templates.filter(({ text }) => /lookup|APIVersions|slipway\.serves/.test(text));
+  const asking = templates.filter(({ text }) => /lookup|APIVersions|slipway\.serves|\btpl\b/.test(text));
   // Helm installs these before it renders, so the templates see their kinds.
   const crds = await collect(
     asking.length > 0 ? files.filter((name) => /(^|\/)crds\/.*\.(ya?ml|json)$/.test(name)) : [],
@@ -103,26 +105,34 @@ async function runForCluster(
   ];
   if (asking.length === 0) return run(flags);
 
-  for (const { path, text } of asking) await writeFile(path, withCallsRedirected(text, lookUp !== undefined));
+  const redirect = (text: string) => withCallsRedirected(text, lookUp !== undefined);
+  for (const { path, text } of asking) await writeFile(path, redirect(text));
   await mkdir(join(chart.path, "templates"), { recursive: true });
   const helpers = join((await locate(tree, chart.path, "templates", "The chart")).path, `_${crypto.randomUUID()}.tpl`);
   const answers: Answers = new Map();
+  const actions = new Map<string, string>();
   try {
-    while (answers.size <= MOST_LOOKUPS) {
-      await writeFile(helpers, answeringTemplates(apis, answers));
+    while (answers.size <= MOST_LOOKUPS && actions.size <= MOST_ACTIONS) {
+      await writeFile(helpers, answeringTemplates(apis, answers) + tplTemplate(actions));
       try {
         return await run(flags);
       } catch (error) {
-        const question = error instanceof ProblemError && questionIn(error.problems[0]?.detail ?? "");
-        if (!question || answers.has(question.key)) throw error;
-        answers.set(question.key, (await lookUp?.(question.lookup)) ?? []);
+        const detail = (error instanceof ProblemError && error.problems[0]?.detail) || "";
+        const [question, action] = [questionIn(detail), actionIn(detail)];
+        if (question && !answers.has(question.key)) answers.set(question.key, (await lookUp?.(question.lookup)) ?? []);
+        else if (action && !actions.has(action)) actions.set(action, redirect(action));
+        else throw error;
       }
     }
   } finally {
     await rm(helpers, { force: true });
   }
+  const excess =
+    answers.size > MOST_LOOKUPS
+      ? `looks up more than ${MOST_LOOKUPS} kinds or namespaces`
+      : `runs more than ${MOST_ACTIONS} different calls of \`lookup\`, \`Has\` or \`tpl\` through \`tpl\``;
   throw new ProblemError({
-    cause: `The chart \`${chart.name}\` looks up more than ${MOST_LOOKUPS} kinds or namespaces.`,
+    cause: `The chart \`${chart.name}\` ${excess}.`,
     remedy: "Turn some of that off with its `values` under `staging`.",
   });
 }
