@@ -34,6 +34,11 @@ describeOnCluster("what the staging comment says", () => {
   const close = (pr) => pr.close("ada").then(() => says(pr, "has been removed"));
   const deploymentIs = (pr, state) =>
     eventually(`its Deployment is ${state}`, async () => (await pr.repository.deploymentStates())[0] === state);
+  const waitedIn = (name) =>
+    eventually(
+      "it has waited for twenty seconds",
+      async () => Date.now() - (await cluster.core.readNamespace({ name })).metadata.creationTimestamp > 20_000,
+    );
   const page = async ({ repository: { ref } }) =>
     (await fetch(`${stage.playground.slipway}/repos/${ref.owner}/${ref.repo}/staging`)).text();
   /** Crashes for as long as the ConfigMap `switch` says so. */
@@ -65,6 +70,30 @@ describeOnCluster("what the staging comment says", () => {
     await says(pr, "has been scaled to zero");
     await cluster.core.deleteNamespace({ name: namespace });
     await says(pr, "has been deleted");
+    await close(pr);
+  });
+
+  story("a node that comes late is waited for, and a lost pod turns it until another runs", async () => {
+    const label = `berth-${stage.playground.env.SLIPWAY_INSTANCE}`;
+    const [node] = (await cluster.core.listNode()).items;
+    const labelNode = (value) =>
+      patch(`/api/v1/nodes/${node.metadata.name}`, { metadata: { labels: { [label]: value } } });
+    const files = { "deploy/app.yaml": deployment(SERVING, { nodeSelector: { [label]: "free" } }) };
+    const { pr, sha } = await deployed(stage, await stage.repository({ config: plain(), files }));
+    const namespace = namespaceIn(await says(pr, "No node can take a pod"));
+    await waitedIn(namespace);
+    expect(await stage.text(pr, "staging")).toMatch(/⏳.*No node can take a pod/s);
+    await labelNode("free");
+    await running(pr, sha);
+
+    await labelNode(null);
+    await cluster.core.deleteCollectionNamespacedPod({ namespace });
+    await says(pr, "is down");
+    await deploymentIs(pr, "failure");
+    await labelNode("free");
+    await running(pr, sha);
+    await deploymentIs(pr, "success");
+    await labelNode(null);
     await close(pr);
   });
 
@@ -121,11 +150,7 @@ describeOnCluster("what the staging comment says", () => {
     const text = await says(pr, "needs the Secret `late`");
     expect(text).toMatch(/⏳.*`staging.secrets`/s);
     const namespace = namespaceIn(text);
-    await eventually(
-      "it has waited for twenty seconds",
-      async () =>
-        Date.now() - (await cluster.core.readNamespace({ name: namespace })).metadata.creationTimestamp > 20_000,
-    );
+    await waitedIn(namespace);
     await cluster.core.createNamespacedSecret({ namespace, body: { metadata: { name: "late" } } });
 
     expect(await says(pr, "to staging failed")).toContain("lost the database");
