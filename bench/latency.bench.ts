@@ -24,7 +24,7 @@ const CLEAR = {
 };
 type Blocker = keyof typeof CLEAR;
 const BLOCKERS = Object.keys(CLEAR) as Blocker[];
-const BASELINES = { "a check": 6.2, "a /lgtm": 7.3 };
+const BASELINES = { "a check": 6.9, "a /lgtm": 8.3 };
 
 /** In an installation of its own, so that no round spends another's allowance of writes. */
 async function nearlyReady(playground: Playground, org: string, last: Blocker) {

@@ -81,9 +81,9 @@ export async function run(): Promise<Figure[]> {
       helm.push(await withHelm());
     }
     return compared(
-      { name: "comment to ready", rounds: slipway, baseline: 1636 },
-      { name: "the same chart with Helm", rounds: helm, baseline: 1843 },
-      { target: 125, baseline: 89 },
+      { name: "comment to ready", rounds: slipway, baseline: 1753 },
+      { name: "the same chart with Helm", rounds: helm, baseline: 1481 },
+      { target: 125, baseline: 118 },
     );
   } finally {
     await playground.stop();
