@@ -237,3 +237,44 @@ describe("with writes paced, and the allowance spent", () => {
     expect(await pr.reactions(comment)).toEqual(["+1"]);
   });
 });
+
+describe("an objection that arrives while Slipway is writing", () => {
+  const stage = useStage();
+
+  /** Holds up the status comment, which is written before the gate. Gives how often the gate turns green after it. */
+  async function objectDuringPass(pr, objected) {
+    const { api, ref } = pr.repository;
+    const query = { ...ref, ref: await pr.head(), check_name: GATE, filter: "all" };
+    const greens = async () =>
+      (await api.checks.listForRef(query)).data.check_runs.filter(({ conclusion }) => conclusion === "success").length;
+    const path = `/issues/comments/${(await pr.botComment("status")).id}`;
+    await stage.control("POST", "faults", { kind: "stall", method: "PATCH", path, times: 1 });
+    await pr.comment("wanda", "/lgtm");
+    await until("the pass is held up", () => stage.playground.hub.stalledCalls() > 0);
+    await objected.review("mira", "REQUEST_CHANGES", "Not like this");
+    const inbox = `slipway:inbox:${(await pr.get()).base.repo.id}-${pr.number}`;
+    await (objected === pr ? until("it is heard", () => stage.redis.exists(inbox)) : stage.settled(objected));
+
+    const before = await greens();
+    await stage.control("DELETE", "faults");
+    await stage.settled(pr);
+    return (await greens()) - before;
+  }
+
+  test("keeps the gate from turning green", async () => {
+    const { pr } = await stage.open(await stage.repository());
+    expect(await objectDuringPass(pr, pr)).toBe(0);
+  });
+
+  test("does so from a pull request with the same head", async () => {
+    const repo = await stage.repository();
+    const { pr, copy } = await stage.open(repo);
+    await copy.branch("twin");
+    await copy.push();
+    const twin = await repo.openPull("wes", { head: "twin" });
+    await stage.settled(twin);
+    await stage.say(twin, "wanda", "/lgtm");
+    await stage.settled(pr);
+    expect(await objectDuringPass(pr, twin)).toBe(0);
+  });
+});

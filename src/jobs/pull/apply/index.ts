@@ -7,6 +7,8 @@ import { allFinished } from "../../../lib/collections.ts";
 import { postAnswers, runTasks, sendReactions } from "../../thread/pending-work.ts";
 import { afterRefusedMerge } from "../plan/open.ts";
 import { schedule, soonest, type Write, type WriteOf } from "../plan/writes.ts";
+import { isOvertaken } from "./overtaken.ts";
+import type { Target } from "./target.ts";
 import {
   closeGate,
   indexPull,
@@ -17,12 +19,15 @@ import {
   showChecks,
   showGroupChecks,
   showLabels,
-  type Target,
 } from "./writers.ts";
+
+/** The writes that only show a plan, and that a newer plan makes anew. */
+const YIELDING: Write["type"][] = ["comment", "labels", "checks"];
 
 export async function apply(target: Target, writes: Write[]): Promise<Omit<Result, "patch">> {
   const results: (Result | undefined)[] = [];
   for (const batch of schedule(writes)) {
+    if (batch.some(({ type }) => YIELDING.includes(type)) && (await isOvertaken(target))) return { reread: "now" };
     const made = batch.map(async (write) => {
       const result = await perform(target, write);
       if (result?.patch || write.after) await target.keeper.save({ ...result?.patch, ...write.after });

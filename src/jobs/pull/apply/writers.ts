@@ -1,38 +1,37 @@
 // How each write of a plan is made, where that takes more than one call.
 
 import { pullPath, runPath } from "../../../config/page-urls.ts";
-import type { Result, Writer } from "../../../features/shared/feature.ts";
-import { type PullState, urlOf } from "../../../features/shared/plan/state.ts";
+import type { Result } from "../../../features/shared/feature.ts";
+import { urlOf } from "../../../features/shared/plan/state.ts";
 import type { ReconcileContext } from "../../../features/shared/services.ts";
-import type { OwnWrites } from "../../../github/changes.ts";
 import { cancelCheck, readChecks, showCheck } from "../../../github/checks.ts";
 import { changeLabels, createMissingLabels, repositoryLabels } from "../../../github/issues.ts";
-import { GATE_CHECK, inTheLead, latestOwn, REVIEW_CHECK } from "../../../policy/checks/own-checks.ts";
+import { GATE_CHECK, inTheLead, isGreen, latestOwn, REVIEW_CHECK } from "../../../policy/checks/own-checks.ts";
 import type { Pull } from "../../../policy/facts.ts";
 import { newRecord } from "../../../store/pull-record.ts";
-import { setGreenGate } from "../../../store/repos.ts";
+import { hasGreenGate, setGreenGate } from "../../../store/repos.ts";
 import { encode } from "../../../store/store.ts";
 import { RecordKeeper } from "../../thread/record-keeper.ts";
 import { planAbandoned } from "../plan/closed.ts";
 import { digestOf } from "../plan/digest.ts";
 import type { WriteOf } from "../plan/writes.ts";
-
-/** What a plan for one observation of a pull request is applied to. */
-export interface Target {
-  ctx: ReconcileContext;
-  io: Writer;
-  keeper: RecordKeeper<PullState>;
-  ownWrites: OwnWrites;
-}
+import { isOvertaken, twinMayObject } from "./overtaken.ts";
+import type { Target } from "./target.ts";
 
 // GitHub's merge button trusts a green gate, so the gate is green only while Slipway would merge.
 
 /** A client whose writes wait for no other write. */
 const retracting = ({ github, ref, lease }: ReconcileContext) => github.repo(ref, lease, "retraction");
 
-async function enqueueTwins({ repos, workQueues, ref }: ReconcileContext, head: string): Promise<undefined> {
-  for (const number of await repos.openAtHead(ref, head))
-    if (number !== ref.number) await workQueues.enqueue("pull", { pull: { ...ref, number } });
+/** How long a twin gets to read its news, before the gate is tried again. */
+const TWIN_READ_MS = 1000;
+
+async function enqueueTwins({ redis, repos, workQueues, ref }: ReconcileContext, head: string): Promise<undefined> {
+  for (const number of await repos.openAtHead(ref, head)) {
+    const pull = { ...ref, number };
+    if (number === ref.number) continue;
+    await ((await hasGreenGate(redis, pull)) ? workQueues.urgently({ pull }) : workQueues.enqueue("pull", { pull }));
+  }
 }
 
 export async function closeGate(
@@ -79,10 +78,9 @@ export async function showLabels(
 }
 
 /** Twins share only the gate. If their other checks competed to be the latest, they would be rewritten for ever. */
-export async function showChecks(
-  { io: { api }, keeper: { state } }: Target,
-  { own, reports, hasTwins }: WriteOf<"checks">,
-): Promise<Result> {
+export async function showChecks(target: Target, { own, reports, hasTwins }: WriteOf<"checks">): Promise<Result> {
+  const { api } = target.io;
+  const { state } = target.keeper;
   const { pull, record, ref } = state;
   const isReported = (check: { name: string }) => reports.some(({ name }) => name === check.name);
   const stillShown = (check: { name: string; sha: string }) =>
@@ -95,6 +93,10 @@ export async function showChecks(
 
   const open = record.openChecks.filter((check) => stillShown(check) && !isReported(check));
   for (const report of reports) {
+    if (report.name === GATE_CHECK && report.state === "success" && !isGreen(own)) {
+      if (await isOvertaken(target)) return { patch: { openChecks: open }, reread: "now" };
+      if (hasTwins && (await twinMayObject(target))) return { patch: { openChecks: open }, requeueInMs: TWIN_READ_MS };
+    }
     const path = report.runId && report.name !== REVIEW_CHECK ? runPath(ref, report.runId) : pullPath(ref);
     const known = hasTwins && report.name !== GATE_CHECK ? own : inTheLead(own, pull.number, report);
     const id = await showCheck(api, pull, known, { ...report, detailsUrl: urlOf(state, path) });

@@ -1,0 +1,13 @@
+import type { Writer } from "../../../features/shared/feature.ts";
+import type { PullState } from "../../../features/shared/plan/state.ts";
+import type { ReconcileContext } from "../../../features/shared/services.ts";
+import type { OwnWrites } from "../../../github/changes.ts";
+import type { RecordKeeper } from "../../thread/record-keeper.ts";
+
+/** What a plan for one observation of a pull request is applied to. */
+export interface Target {
+  ctx: ReconcileContext;
+  io: Writer;
+  keeper: RecordKeeper<PullState>;
+  ownWrites: OwnWrites;
+}
