@@ -150,4 +150,21 @@ Exits 0, or 1 when an unreadable file blocks a path, or 2 when it can't run.`,
   .option("--head <REV>", "The last commit", "HEAD")
   .option("--json", "Print JSON");
 
+export const importProw = subcommand(
+  "import prow",
+  "Turn Prow's configuration into Slipway's",
+  `Writes OUT/OWNER/REPO/slipway.yml for each repository, OUT/grants.yml for the
+server, and OUT/report.md, which says of each job and plugin whether it was
+imported, changed or left out, and why. It needs no server and no network.
+
+Exits 0, or 1 when a file that it wrote needs mending, or 2 when it can't run.`,
+)
+  .requiredOption("--config <FILE>", "Prow's config.yaml")
+  .option("--plugins <FILE>", "Its plugins.yaml")
+  .requiredOption("--jobs <DIR>", "Its job files")
+  .requiredOption("--out <DIR>", "Where to write")
+  .option("--home <OWNER/REPO>", "For periodics of no repository. Default: the one with Prow's configuration")
+  .option("--force", "Replace files that differ")
+  .option("--json", "Print the account as JSON");
+
 export type Options<Subcommand extends { opts(): unknown }> = ReturnType<Subcommand["opts"]>;

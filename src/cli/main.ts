@@ -2,7 +2,7 @@
 import { readFileSync } from "node:fs";
 import { CommanderError } from "@commander-js/extra-typings";
 import { ProblemError } from "../lib/problem.ts";
-import { configCheck, doctor, EXIT, explain, init, review, serve, setup, slipway } from "./command-line.ts";
+import { configCheck, doctor, EXIT, explain, importProw, init, review, serve, setup, slipway } from "./command-line.ts";
 import { startSmall } from "./heap.ts";
 
 /** Loads on demand, so that a quick command doesn't wait for the server's libraries. */
@@ -19,6 +19,7 @@ doctor.action(lazily(() => import("./doctor/index.ts")));
 configCheck.action(lazily(() => import("./config-check.ts")));
 review.action(lazily(() => import("./review.ts")));
 explain.action(lazily(() => import("./explain.ts")));
+importProw.action(lazily(() => import("./import/index.ts")));
 
 slipway.version(JSON.parse(readFileSync(new URL("../../package.json", import.meta.url), "utf8")).version, "--version");
 

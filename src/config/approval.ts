@@ -1,5 +1,5 @@
 import { z } from "zod";
-import { alsoWritten, intFrom, listOf, oneOf, section, text } from "./fields.ts";
+import { alsoWritten, intFrom, listOf, oneOf, pattern, section } from "./fields.ts";
 
 const owners = alsoWritten(
   z.boolean(),
@@ -10,7 +10,7 @@ const owners = alsoWritten(
 );
 
 const severalApprovers = section({
-  paths: listOf(text)
+  paths: listOf(pattern)
     .refine((globs) => globs.length > 0, "must name at least one path")
     .describe("Globs of the files"),
   approvers: intFrom(1).describe("How many of their approvers must approve. The highest number that applies wins"),

@@ -1,6 +1,7 @@
 // The building blocks of the configuration's schema, with their error messages.
 import { z } from "zod";
 import { isMapping } from "../lib/collections.ts";
+import { isExpression, REGEX } from "../lib/text/patterns.ts";
 import { listed, nearest, quoted } from "../lib/text/words.ts";
 import { amountOf } from "../manifests/manifest.ts";
 import { PLACEHOLDERS, unknownPlaceholders } from "./placeholders.ts";
@@ -39,6 +40,12 @@ export function section<Shape extends z.ZodRawShape>(shape: Shape) {
 
 export const text = z.string().min(1, "must not be empty");
 
+/** What `matchesName`, `matchesRef` and `pathMatcher` take. */
+export const pattern = text.refine((given) => {
+  const included = given.replace(/^!/, "");
+  return !included.startsWith(REGEX) || (included.length <= 4000 && isExpression(included.slice(REGEX.length)));
+}, "must be an RE2 expression of up to 4,000 characters after `regex:`, without lookarounds or backreferences");
+
 export const intFrom = (least: number) => z.int().min(least, `must be ${least} or more`);
 
 /** A list, or its only item without the brackets. */
@@ -51,15 +58,20 @@ export const listOf = <Item extends z.ZodType>(item: Item) =>
 export const oneOf = <const Values extends readonly string[]>(values: Values) =>
   z.enum(values, `must be ${listed(values.map(quoted), "or")}`);
 
+export const entryName = (longest: number) =>
+  z
+    .string()
+    .regex(
+      new RegExp(`^[A-Za-z0-9][\\w.-]{0,${longest - 1}}$`),
+      `must be up to ${longest} letters, digits, \`-\`, \`_\` or \`.\``,
+    );
+
 /** Entries by name. `off` drops an entry inherited from an extended file or the rules for all branches. */
-export const named = <Value extends z.ZodType>(value: Value) =>
+export const named = <Value extends z.ZodType>(value: Value, longest = 63) =>
   z.preprocess(
     (given) =>
       isMapping(given) ? Object.fromEntries(Object.entries(given).filter(([, each]) => each !== "off")) : given,
-    z.record(
-      z.string().regex(/^[A-Za-z0-9][\w.-]{0,62}$/, "must be up to 63 letters, digits, `-`, `_` or `.`"),
-      alsoWritten(z.literal("off"), value),
-    ),
+    z.record(entryName(longest), alsoWritten(z.literal("off"), value)),
   );
 
 export const objectName = text.regex(
@@ -123,3 +135,7 @@ export const clusterChoice = {
     .describe("A granted [template](clusters.md) for its throwaway cluster. Unset, the first"),
   kubernetes: scalarText.optional().describe('One of the template\'s versions, such as `"1.34"`. Unset, the first'),
 };
+
+export const clusterName = z.string().regex(/^\S+$/, "must be `main`, or a context of SLIPWAY_STAGING_KUBECONFIG");
+
+export const mountPath = text.regex(/^\/(?!slipway(\/|$))[^:]+$/, "must be an absolute path outside `/slipway`");

@@ -4,13 +4,23 @@ import { z } from "zod";
 import { messageOf, type Problem, ProblemError } from "../lib/problem.ts";
 import { quoted } from "../lib/text/words.ts";
 import { templatesSchema } from "./cluster-templates.ts";
-import { intFrom, listOf, named, objectName, oneOf, quantities, quantity, section, text } from "./fields.ts";
+import {
+  clusterName,
+  intFrom,
+  listOf,
+  named,
+  objectName,
+  oneOf,
+  quantities,
+  quantity,
+  section,
+  text,
+} from "./fields.ts";
+import { podProfile } from "./pod-profiles.ts";
 import { wording } from "./validate.ts";
 import { readYamlFile } from "./yaml-file.ts";
 
 const RESOURCE = /^(cpu|memory|ephemeral-storage|hugepages-\w+|[a-z0-9.-]+\/[\w.-]+)$/;
-
-const clusterName = z.string().regex(/^\S+$/, "must be `main`, or a context of SLIPWAY_STAGING_KUBECONFIG");
 
 const staging = section({
   /** Such as `ClusterRole`, or `ClusterIssuer.cert-manager.io` for a kind that isn't Kubernetes' own. */
@@ -36,8 +46,28 @@ const staging = section({
   chartRepositories: listOf(z.string().regex(/^\S+$/, "must be the start of a chart repository's address")).optional(),
 });
 
+const pattern = z.string().regex(/^(\*|[\w*-]+\/[\w.*-]+)$/, "must be `owner/repo`, where `*` is any text");
+
+const secretName = z
+  .string()
+  .refine(
+    (given) => objectName.safeParse(given.slice(given.lastIndexOf("/") + 1)).success,
+    "must be a Kubernetes name, after `CLUSTER/` for a Secret on another cluster",
+  );
+
+/** What a job may be given that others mustn't have. */
+const confidential = {
+  secrets: listOf(secretName).default([]),
+  pods: listOf(text).default([]),
+  /** Private repositories that its jobs may check out. */
+  repos: listOf(pattern).default([]),
+};
+
 const grant = section({
-  secrets: listOf(objectName).default([]),
+  ...confidential,
+  /** Only for runs on a push, a tag or a schedule, which test no pull request's code. */
+  afterMerge: section(confidential).optional(),
+  defaultPod: text.optional(),
   capabilities: listOf(
     z.string().regex(/^(?!CAP_|ALL$)[A-Z_]+$/, "must be one capability without `CAP_`, such as `SYS_CHROOT`"),
   ).default([]),
@@ -53,14 +83,19 @@ const grant = section({
   clusters: section({ templates: listOf(text).default([]), max: intFrom(1).optional() }).optional(),
 });
 
-const pattern = z.string().regex(/^(\*|[\w*-]+\/[\w.*-]+)$/, "must be `owner/repo`, where `*` is any text");
 const grantsSchema = section({
   repositories: z.record(pattern, grant).default({}),
+  pods: named(podProfile).default({}),
   clusterTemplates: templatesSchema.default({}),
   maxClusters: intFrom(1).default(10),
 }).superRefine(
-  ({ repositories, clusterTemplates }, context) => {
-    for (const [name, { clusters }] of Object.entries(repositories)) {
+  ({ repositories, pods: profiles, clusterTemplates }, context) => {
+    for (const [name, { clusters, pods, afterMerge, defaultPod }] of Object.entries(repositories)) {
+      for (const [key, names] of Object.entries({ pods, afterMerge: afterMerge?.pods, defaultPod }))
+        for (const unknown of [names ?? []].flat().filter((each) => !Object.hasOwn(profiles, each))) {
+          const message = `names ${quoted(unknown)}, which the file's \`pods\` lack`;
+          context.addIssue({ code: "custom", path: ["repositories", name, key], message });
+        }
       for (const unknown of clusters?.templates.filter((each) => !Object.hasOwn(clusterTemplates, each)) ?? []) {
         const message = `names ${quoted(unknown)}, which \`clusterTemplates\` lacks`;
         context.addIssue({ code: "custom", path: ["repositories", name, "clusters", "templates"], message });

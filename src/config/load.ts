@@ -24,7 +24,7 @@ interface Source extends YamlFile {
 }
 
 /** In bytes of YAML. The parsed values take many times more. */
-const CACHE_BYTES = 512 * 1024;
+const CACHE_BYTES = 1536 * 1024;
 const ENTRY_BYTES = 1024;
 // Cached by content, since every reconcile loads the configuration. Errors aren't cached.
 const sources = new LRUCache<string, Source>({ maxSize: CACHE_BYTES });
@@ -39,7 +39,8 @@ function sourceOf(name: string, bytes: Buffer): Source {
 
 /** The result is shared, so callers must not change it. */
 function validated(schema: ConfigSchema, chain: Source[], branch: string | undefined): Config {
-  const key = JSON.stringify([branch, ...chain.map(({ digest }) => digest)]);
+  const variesByBranch = chain.some(({ value }) => fieldsAt(value).branches);
+  const key = JSON.stringify([variesByBranch && branch, ...chain.map(({ digest }) => digest)]);
   const config = configs.get(key) ?? validateConfig(schema, chain, branch);
   configs.set(key, config, { size: chain.reduce((sum, { size }) => sum + size, ENTRY_BYTES) });
   return config;

@@ -1,6 +1,6 @@
 import { z } from "zod";
 
-import { alsoWritten, duration, intFrom, labelName, listOf, oneOf, section, text } from "./fields.ts";
+import { alsoWritten, duration, intFrom, labelName, listOf, oneOf, pattern, section, text } from "./fields.ts";
 
 export const MERGE_METHODS = ["merge", "squash", "rebase"] as const;
 export type MergeMethod = (typeof MERGE_METHODS)[number];
@@ -14,7 +14,7 @@ const queue = section({
   priorityLabel: labelName
     .default("merge-priority")
     .describe("A pull request with this label goes ahead of all others, even those under test"),
-  pullRequestChecks: listOf(text)
+  pullRequestChecks: listOf(pattern)
     .default([])
     .describe("Checks that report only on pull requests, and so never on a candidate, such as a CLA's"),
 });
@@ -25,7 +25,7 @@ export const mergeSchema = section({
     .describe("`merge`, `squash` or `rebase`. Unset, the first that the repository allows"),
   auto: z.boolean().default(false).describe("Merge when the gate opens, without `/merge`"),
   requiredChecks: listOf(text).default([]).describe("Checks that must be present, on top of branch protection's"),
-  ignoreChecks: listOf(text).default([]).describe("Patterns for checks that don't block, unless they are required"),
+  ignoreChecks: listOf(pattern).default([]).describe("Patterns for checks that don't block, unless they are required"),
   checkGrace: duration
     .prefault("3m")
     .describe("How long [another CI](other-ci.md) gets to show its first sign on a new head"),

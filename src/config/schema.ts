@@ -1,6 +1,7 @@
 import { z } from "zod";
+import { quoted } from "../lib/text/words.ts";
 import { approvalSchema } from "./approval.ts";
-import { alsoWritten, intFrom, labelName, listOf, oneOf, REQUIRED, section, text } from "./fields.ts";
+import { alsoWritten, intFrom, labelName, listOf, oneOf, pattern, REQUIRED, section, text } from "./fields.ts";
 import { jiraSchema } from "./jira.ts";
 import { codegenSchema, deploymentFaults, jobsSchema } from "./jobs.ts";
 import { mergeSchema } from "./merge.ts";
@@ -57,11 +58,11 @@ export const configSchemaFor = (commands: CommandKey[]) =>
         .describe(
           "From a group's name to its labels with their descriptions, or a list of them. A pull request needs one label of each group",
         ),
-      block: listOf(text)
+      block: listOf(pattern)
         .default(["do-not-merge", "do-not-merge/*"])
         .describe("Patterns for labels that block the merge"),
       paths: z
-        .record(labelName, listOf(text))
+        .record(labelName, listOf(pattern))
         .default({})
         .describe("From a label to globs. It is added once when a changed file matches, so a person can take it off"),
       prefixes: listOf(
@@ -69,9 +70,9 @@ export const configSchemaFor = (commands: CommandKey[]) =>
       )
         .default(DEFAULT_PREFIXES)
         .describe("Each gives a command such as `/kind NAME`, with its `/remove-` form"),
-      additional: listOf(text).default([]).describe("Labels that anyone may set with `/label`"),
+      additional: listOf(pattern).default([]).describe("Labels that anyone may set with `/label`"),
       restricted: z
-        .record(text, oneOf(ROLES))
+        .record(pattern, oneOf(ROLES))
         .default({})
         .transform((given) => ({ "triage/accepted": "triage" as const, ...given }))
         .describe("From a pattern to the least role that sets those labels by command. Entries add to the default"),
@@ -93,6 +94,14 @@ export const configSchemaFor = (commands: CommandKey[]) =>
     codegen: codegenSchema
       .default({})
       .describe("[Generators](codegen.md) by name, whose output must be committed. `off` drops an inherited one"),
+    /** validate.ts lays these under each job's own keys, where they are checked. */
+    fragments: z
+      .record(
+        text,
+        z.record(z.string(), z.unknown()).refine((keys) => !("use" in keys), "can't `use` another fragment"),
+      )
+      .default({})
+      .describe("From a name to [keys that jobs share](jobs.md#sharing-keys) with `use`"),
     jobs: jobsSchema.default({}).describe("[Jobs](jobs.md) by name. `off` drops an inherited one"),
     retest: section({
       auto: intFrom(0).max(20, "must be 20 or less").default(0).describe("How many a head, up to 20"),
@@ -101,7 +110,7 @@ export const configSchemaFor = (commands: CommandKey[]) =>
       .describe("[Automatic retests](jobs.md#automatic-retests)"),
     /** validate.ts checks each override merged over the rest of the configuration. */
     branches: z
-      .record(text, z.record(z.string(), z.unknown()))
+      .record(pattern, z.record(z.string(), z.unknown()))
       .default({})
       .describe(
         "From a pattern for base branches to overrides of any key but `_extends` and `branches`. Later patterns win",
@@ -119,7 +128,12 @@ export const configSchemaFor = (commands: CommandKey[]) =>
       message: `${REQUIRED} to name one of \`jobs\``,
     })
     .superRefine(
-      ({ jobs, staging }, context) => {
+      ({ jobs, staging, fragments }, context) => {
+        for (const [name, { use = [] }] of Object.entries(jobs))
+          for (const unknown of use.filter((each) => !Object.hasOwn(fragments, each))) {
+            const message = `${REQUIRED} to name \`fragments\`, which lack ${quoted(unknown)}`;
+            context.addIssue({ code: "custom", path: ["jobs", name, "use"], message });
+          }
         for (const fault of deploymentFaults(jobs, staging)) context.addIssue({ code: "custom", ...fault });
       },
       { when: ({ issues }) => issues.length === 0 },

@@ -94,6 +94,7 @@ function settingsFrom(env: Environment, privateKey: string, grants: GrantsFile, 
     },
     registries: { authFile: env.SLIPWAY_REGISTRY_AUTH_FILE, insecure: env.SLIPWAY_INSECURE_REGISTRIES },
     grants: grants.repositories,
+    podProfiles: grants.pods,
     throwaway: {
       templates: grants.clusterTemplates,
       max: grants.maxClusters,

@@ -1,5 +1,5 @@
-import { RE2JS } from "re2js";
 import { z } from "zod";
+import { isExpression } from "../lib/text/patterns.ts";
 import { listed, quoted } from "../lib/text/words.ts";
 import {
   clusterChoice,
@@ -51,14 +51,7 @@ const pause = section({
   value: statusValue.default("true").describe("The annotation's value"),
 });
 
-function isPattern(pattern: string): boolean {
-  try {
-    return Boolean(RE2JS.compile(pattern));
-  } catch {
-    return false;
-  }
-}
-const pattern = template.refine(isPattern, "must be a name, or a regular expression such as `.*-metrics`");
+const pattern = template.refine(isExpression, "must be a name, or a regular expression such as `.*-metrics`");
 
 const identity = {
   group: pattern.optional().describe("An API group, such as `monitoring.coreos.com`"),

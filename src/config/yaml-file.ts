@@ -5,7 +5,8 @@ import { clip, quoted } from "../lib/text/words.ts";
 import { indentFlows } from "./yaml-flow.ts";
 import { expandTree, TOO_DEEP } from "./yaml-tree.ts";
 
-const MAX_BYTES = 256 * 1024;
+/** The larger is the most that GitHub's API gives of a file. */
+const MAX_BYTES = { strict: 1024 * 1024, prow: 256 * 1024 };
 
 export interface YamlFile {
   name: string;
@@ -34,9 +35,14 @@ function parse(source: string, dialect: Dialect) {
 }
 
 /** Reads YAML that people type, or throws a ProblemError that names the line. */
-export function readYamlFile(name: string, bytes: Buffer, dialect: Dialect = "strict"): YamlFile {
+export function readYamlFile(
+  name: string,
+  bytes: Buffer,
+  dialect: Dialect = "strict",
+  maxBytes = MAX_BYTES[dialect],
+): YamlFile {
   const refuse = (cause: string, remedy: string) => new ProblemError({ cause: `${quoted(name)} ${cause}`, remedy });
-  if (bytes.length > MAX_BYTES) throw refuse(`is larger than ${MAX_BYTES / 1024} KB.`, "Make it smaller.");
+  if (bytes.length > maxBytes) throw refuse(`is larger than ${maxBytes / 1024} KB.`, "Make it smaller.");
   const source = decodeHandwritten(bytes);
   if (/^\s*```/.test(source)) throw refuse("line 1: The file starts with a Markdown code fence.", "Remove the fence.");
 

@@ -22,6 +22,8 @@ export interface Mirror {
   fetch(...shas: string[]): Promise<void>;
   /** The tags that GitHub has now. */
   tags(): Promise<Tag[]>;
+  /** The commit of that branch, or else of that tag, as GitHub has it now. */
+  resolve(name: string): Promise<{ sha: string; isBranch: boolean } | undefined>;
   /** Drops the refs that keep this pull request's commits. */
   release(): Promise<void>;
 }
@@ -122,6 +124,14 @@ export class Mirrors {
     const tags = async () =>
       parseTags((await git(dir, ["ls-remote", "--tags", url], { credentials: await credentials() })).text);
 
+    const resolve = async (name: string) => {
+      const wanted = [`refs/heads/${name}`, `refs/tags/${name}^{}`, `refs/tags/${name}`];
+      const { text } = await git("/", ["ls-remote", url, ...wanted], { credentials: await credentials() });
+      const listed = text.split("\n").map((line) => line.split("\t"));
+      const [sha, ref] = wanted.flatMap((each) => listed.find(([, ref]) => ref === each) ?? []);
+      return sha ? { sha: commitId(sha), isBranch: ref === wanted[0] } : undefined;
+    };
+
     const release = () =>
       this.#inTurn(dir, async () => {
         const shas = await held(refs);
@@ -136,7 +146,7 @@ export class Mirrors {
         if (!(error instanceof NoRoom)) throw error;
       });
 
-    return { dir, scratch: this.scratch, urlOf, credentials, fetch, tags, release };
+    return { dir, scratch: this.scratch, urlOf, credentials, fetch, tags, resolve, release };
   }
 
   /** Drops the mirrors that have long been unused, and the least recently used beyond a size. */

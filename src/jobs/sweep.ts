@@ -4,9 +4,11 @@ import { remove } from "../features/staging/controller/remove.ts";
 import { runClusters } from "../features/staging/e2e/index.ts";
 import { pullsWithEnvironments, removeUnusedCrds } from "../features/staging/engine/index.ts";
 import { pullsWithThrowaways } from "../features/staging/throwaway/pool.ts";
+import { clustersOfJobs } from "../k8s/clusters.ts";
 import { pullsWithRuns, removeRuns } from "../k8s/runs/index.ts";
 import { allFinished, uniqueBy } from "../lib/collections.ts";
 import { pullKey } from "../lib/pull-ref.ts";
+import { grantedProfiles, grantFor } from "../policy/runs/grants.ts";
 import { evictOverCap, removeExpired } from "../results/index.ts";
 import { withLease } from "../store/lease.ts";
 import type { Dormancy, KnownRepo } from "../store/overviews.ts";
@@ -30,12 +32,12 @@ export async function sweep(services: Services): Promise<void> {
 
 /** Enqueues every pull request that has a slot or something on a cluster, in case its closing was missed. */
 async function enqueueHolders(services: Services): Promise<void> {
-  const { cluster, clusters, settings, slots, environments, workQueues } = services;
+  const { clusters, settings, slots, environments, workQueues } = services;
   const lists = await Promise.allSettled([
     slots.claimants(),
     environments.claimants(),
     environments.line().then((line) => line.map(({ pull }) => pull)),
-    ...(cluster ? [pullsWithRuns(cluster, settings.runs)] : []),
+    ...clustersOfJobs(clusters, Object.values(settings.podProfiles)).map((each) => pullsWithRuns(each, settings.runs)),
     pullsWithThrowaways(services),
     ...[...clusters.values()].map(pullsWithEnvironments),
   ]);
@@ -101,12 +103,13 @@ async function maintain(services: Services, known: KnownRepo): Promise<void> {
 
 // The specs stay in the record, so runs and staging start again when the repository comes back.
 async function vacateRuns(ctx: ReconcileContext): Promise<boolean> {
-  const { cluster, settings, slots, workQueues, lease, ref } = ctx;
+  const { clusters, settings, slots, workQueues, lease, ref } = ctx;
   await runClusters.release(ctx, []);
-  const remaining = cluster ? (await removeRuns(cluster, settings.runs, ref, [])).remaining : 0;
+  const hosts = clustersOfJobs(clusters, grantedProfiles(grantFor(settings, ref)));
+  const removals = await allFinished(hosts.map((each) => removeRuns(each, settings.runs, ref, [])));
   const { served } = await slots.request(lease, { pull: ref, ids: [], maxPods: undefined });
   for (const pull of served) await workQueues.enqueue("runs", { pull });
-  return remaining === 0;
+  return removals.every(({ remaining }) => remaining === 0);
 }
 
 async function vacateStaging(ctx: ReconcileContext, sinceMs: number): Promise<boolean> {

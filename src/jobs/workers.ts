@@ -4,6 +4,7 @@ import { retryDelay } from "../features/shared/retry.ts";
 import type { Services } from "../features/shared/services.ts";
 import { issueKubeconfig } from "../features/staging/throwaway/for-people.ts";
 import { keepPool } from "../features/staging/throwaway/pool.ts";
+import { clustersOfJobs } from "../k8s/clusters.ts";
 import { watchOwned } from "../k8s/watch.ts";
 import type { KubeconfigRequest } from "../store/kubeconfigs.ts";
 import {
@@ -70,13 +71,13 @@ export async function startWorkers(services: Services): Promise<{ stop(): Promis
   const sweeps = setInterval(askForSweep, settings.sweepMs);
   void askForSweep();
 
-  const watch =
-    cluster &&
-    watchOwned(cluster, {
+  const pods = clustersOfJobs(clusters, Object.values(settings.podProfiles)).map((each) =>
+    watchOwned(each, {
       path: `/api/v1/namespaces/${settings.runs.namespace}/pods`,
       onChange: (pull) => workQueues.enqueue("runs", { pull }),
       onError: (error) => log.warn({ err: error }, "Watching pods failed; trying again"),
-    });
+    }),
+  );
   // Only for speed, since timers check every environment too. A server that may not stage is denied this watch.
   const rollouts = [...clusters.values()].map((each) =>
     watchOwned(each, {
@@ -91,7 +92,7 @@ export async function startWorkers(services: Services): Promise<{ stop(): Promis
   return {
     async stop() {
       clearInterval(sweeps);
-      for (const each of [watch, ...rollouts]) each?.stop();
+      for (const each of [...pods, ...rollouts]) each.stop();
       disk.stop();
       liveLogs?.stop();
       await Promise.all([recovery.stop(), ...workers.map((worker) => worker.close())]);

@@ -1,7 +1,9 @@
-// The clusters that staging may use, by the names that grants give them.
+// The clusters that staging and jobs may use, by the names that grants give them.
 
+import type { PodProfile } from "../config/pod-profiles.ts";
 import type { Settings } from "../config/settings.ts";
 import { MAIN_CLUSTER } from "../config/staging-grant.ts";
+import { unique } from "../lib/collections.ts";
 import { messageOf, ProblemError } from "../lib/problem.ts";
 import { listed, quoted } from "../lib/text/words.ts";
 import { KubeConfig } from "./client.ts";
@@ -9,7 +11,7 @@ import { type Cluster, connectCluster } from "./cluster.ts";
 
 export type Clusters = ReadonlyMap<string, Cluster>;
 
-export function openClusters({ instance, hasCluster, kubeconfig, staging, grants }: Settings): Clusters {
+export function openClusters({ instance, hasCluster, kubeconfig, staging, grants, podProfiles }: Settings): Clusters {
   const clusters = new Map<string, Cluster>();
   const file = staging.kubeconfig;
   if (file) {
@@ -29,6 +31,7 @@ export function openClusters({ instance, hasCluster, kubeconfig, staging, grants
   }
 
   const named = Object.values(grants).flatMap(({ staging }) => [staging?.cluster ?? [], staging?.pool ?? []].flat());
+  named.push(...Object.values(podProfiles).flatMap(({ cluster }) => cluster ?? []));
   const unknown = new Set(named.filter((name) => name !== MAIN_CLUSTER && !clusters.has(name)));
   if (unknown.size === 0) return clusters;
   throw new ProblemError({
@@ -49,3 +52,9 @@ function explained(setting: string, needs: string, open: () => void): void {
     });
   }
 }
+
+/** The jobs' own cluster, and the others that these profiles send jobs to. */
+export const clustersOfJobs = (clusters: Clusters, profiles: PodProfile[]): Cluster[] =>
+  unique([MAIN_CLUSTER, ...profiles.flatMap(({ cluster }) => cluster ?? [])]).flatMap(
+    (name) => clusters.get(name) ?? [],
+  );

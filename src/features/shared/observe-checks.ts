@@ -11,7 +11,7 @@ import { turnsCiOff } from "../../policy/commit-messages.ts";
 import type { ExternalCheck } from "../../policy/facts.ts";
 import type { Reader } from "./feature.ts";
 import { planChecks, type SeenChecks } from "./plan/check-facts.ts";
-import { requiredChecksOf, waiversOf } from "./plan/run-specs.ts";
+import { requiredChecksOf, runChecksOf, waiversOf } from "./plan/run-specs.ts";
 import type { PullState } from "./plan/state.ts";
 
 export async function observeChecks(io: Reader, state: PullState): Promise<SeenChecks> {
@@ -89,7 +89,8 @@ async function observeAwaited({ api, mirror }: Reader, state: PullState, present
   if (looksAround && expected.skipsCi) expected.usual ??= await readUsual();
 
   const { now, kept } = withEarlierResults(expected, results, present, ignored);
-  const required = requiredChecksOf(state);
+  // A job that has taken over another CI's check answers for it.
+  const required = [...requiredChecksOf(state), ...runChecksOf(state)];
   const { awaited, lapsesAt } = awaitedChecks(now, { present, required, ignored, grace, now: pull.readAt });
   return {
     awaited,

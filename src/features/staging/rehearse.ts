@@ -49,7 +49,7 @@ async function startRehearsal(
   const { config, problems } = await loadProposedConfig(configSchema, ref, proposed, fileReader(api), pull.baseBranch);
   if (problems.length > 0) throw new ProblemError(...problems);
 
-  const definitions = runDefinitions(config, placeholdersFor(state, pull.head));
+  const definitions = runDefinitions(config, placeholdersFor(state, pull.head), pull.baseBranch);
   const rehearsal = definitions.map(asRehearsal);
   const automatic = rehearsal.filter((each) => isAutomatic(each, pull.baseBranch, comparison));
   const requests = { requests: { ...requestsOf(state), rehearsal, rehearsedAt: at } };

@@ -14,6 +14,18 @@ export async function storedAccess(cluster: Cluster, job: V1Job): Promise<Cluste
   return access ? JSON.parse(Buffer.from(access, "base64").toString()) : undefined;
 }
 
+function ownedBy({ metadata: { name = "", uid, labels } = {} }: V1Job, suffix = "") {
+  return { name: name + suffix, labels, ownerReferences: [{ apiVersion: "batch/v1", kind: "Job", name, uid }] };
+}
+
+/** Adds rules for this Job's pod alone to those of every job. */
+export async function openEgress(cluster: Cluster, job: V1Job, purpose: "access" | "profile", egress: unknown) {
+  const { name, namespace = "" } = job.metadata ?? {};
+  const spec = { podSelector: { matchLabels: { [RUN_LABEL]: name } }, policyTypes: ["Egress"], egress };
+  const metadata = ownedBy(job, purpose === "profile" ? "-profile" : "");
+  await unlessStatus([409], send(cluster, "POST", policiesIn(namespace), { body: { metadata, spec } }));
+}
+
 /** False while there is nothing to give yet. */
 export async function grantAccess(
   cluster: Cluster,
@@ -24,12 +36,13 @@ export async function grantAccess(
   const stored = await storedAccess(cluster, job);
   const access = stored ?? (await make());
   if (!access) return false;
-  const { name = "", namespace = "", uid, labels } = job.metadata ?? {};
-  const metadata = { name, labels, ownerReferences: [{ apiVersion: "batch/v1", kind: "Job", name, uid }] };
-  const secret = { metadata, type: "slipway.dev/access.v1", stringData: { access: JSON.stringify(access) } };
-  const spec = { podSelector: { matchLabels: { [RUN_LABEL]: name } }, policyTypes: ["Egress"], egress: access.egress };
+  const secret = {
+    metadata: ownedBy(job),
+    type: "slipway.dev/access.v1",
+    stringData: { access: JSON.stringify(access) },
+  };
   if (!stored) await send(cluster, "POST", secretsIn(job), { body: secret });
-  await unlessStatus([409], send(cluster, "POST", policiesIn(namespace), { body: { metadata, spec } }));
+  await openEgress(cluster, job, "access", access.egress);
   await sendKubeconfig(cluster, pod, access.kubeconfig);
   return true;
 }

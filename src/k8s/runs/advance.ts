@@ -5,7 +5,7 @@ import type { RunOutcome, RunPast, RunSettings, RunSpec } from "../../policy/run
 import { type Cluster, hasStatus, serverMessage, unlessMissing, unlessStatus } from "../cluster.ts";
 import { fenceJobs } from "../network/jobs.ts";
 import { carriesLabels, ownerLabels } from "../ownership.ts";
-import { grantAccess } from "./access.ts";
+import { grantAccess, openEgress } from "./access.ts";
 import { ASK_OWNER, assessRun, cannotStart, containerOf, secondsSince, unscheduledOf, withoutJob } from "./assess.ts";
 import { collectOutcome, glimpseLog } from "./collect.ts";
 import { ExecForbidden } from "./exec.ts";
@@ -78,6 +78,11 @@ export async function advanceRun(
     }
     if (!pod) throw new Error(`The run ${name} can't take a checkout without a pod.`);
     if (io.access && !(await grantAccess(cluster, job, pod, io.access))) return { state: "waiting" };
+    if (spec.profile?.egress) await openEgress(cluster, job, "profile", spec.profile.egress);
+    for (const [index, { folder, checkout }] of (io.furtherCheckouts ?? []).entries()) {
+      const further = await checkout();
+      await sendCheckout(cluster, pod, further, { index, folder }).finally(() => further.dispose());
+    }
     const checkout = await io.checkout();
     await sendCheckout(cluster, pod, checkout).finally(() => checkout.dispose());
     const now = new Date();

@@ -11,11 +11,13 @@ import type {
   RunSpec,
   StoredResults,
 } from "../../policy/runs/types.ts";
+import { CHECKOUT, GOPATH } from "../../policy/runs/types.ts";
 import type { PolicySpec } from "../network/policy.ts";
 import { instanceLabels, ownerAnnotations, ownerLabels } from "../ownership.ts";
+import { withProfile } from "./profile.ts";
 import { type NamespaceLimits, resourcesOf } from "./resources.ts";
 import { ARTIFACTS, commandsScript, HOME, KUBECONFIG, PREPARE_CHECKOUT, PRIVATE, RUN_COMMANDS } from "./scripts.ts";
-import { grantedVolumes, SHARED_MOUNTS } from "./volumes.ts";
+import { grantedVolumes, PROW_ARTIFACTS, SHARED_MOUNTS } from "./volumes.ts";
 
 export const JOB_CONTAINER = "job";
 export const HELPER_CONTAINER = "helper";
@@ -83,10 +85,12 @@ const helperContainer = (image: string, spec: RunSpec, resources: Resources, dem
   securityContext: confinement(demands),
 });
 
-function environment({ env, secrets = [], hasKubeconfig }: RunSpec): V1EnvVar[] {
-  const plain = Object.entries({ HOME, ...env, ARTIFACTS, ...(hasKubeconfig && { KUBECONFIG }) }).map(
-    ([name, value]) => ({ name, value: literal(value) }),
-  );
+function environment({ env, secrets = [], hasKubeconfig, layout }: RunSpec): V1EnvVar[] {
+  const laidOut = layout?.isGopath ? { ...env, GOPATH, ARTIFACTS: PROW_ARTIFACTS } : { HOME, ...env, ARTIFACTS };
+  const plain = Object.entries({ ...laidOut, ...(hasKubeconfig && { KUBECONFIG }) }).map(([name, value]) => ({
+    name,
+    value: literal(value),
+  }));
   const secret = secrets.flatMap((source) =>
     Object.entries(source.env ?? {}).map(([name, key]) => ({
       name,
@@ -99,7 +103,7 @@ function environment({ env, secrets = [], hasKubeconfig }: RunSpec): V1EnvVar[] 
 const jobContainer = (spec: RunSpec, resources: Resources, demands: Demands): V1Container => ({
   name: JOB_CONTAINER,
   image: spec.image,
-  command: shell(RUN_COMMANDS, spec.dir, commandsScript(spec.commands)),
+  command: shell(RUN_COMMANDS, spec.dir, commandsScript(spec.commands), spec.layout?.start ?? CHECKOUT),
   env: environment(spec),
   resources,
   volumeMounts: [...SHARED_MOUNTS, ...grantedVolumes(spec).mounts],
@@ -147,26 +151,30 @@ export function buildJob(
             "karpenter.sh/do-not-disrupt": "true",
           },
         },
-        spec: {
-          restartPolicy: "Never",
-          automountServiceAccountToken: false,
-          enableServiceLinks: false,
-          terminationGracePeriodSeconds: 1,
-          securityContext: {
-            seccompProfile: { type: "RuntimeDefault" },
-            // Where the pod gets an fsGroup, the kubelet would otherwise walk every cache before each run.
-            fsGroupChangePolicy: "OnRootMismatch",
-            ...(demands.nonRoot && NON_ROOT),
+        spec: withProfile(
+          {
+            restartPolicy: "Never",
+            automountServiceAccountToken: false,
+            enableServiceLinks: false,
+            terminationGracePeriodSeconds: 1,
+            securityContext: {
+              seccompProfile: { type: "RuntimeDefault" },
+              // Where the pod gets an fsGroup, the kubelet would otherwise walk every cache before each run.
+              fsGroupChangePolicy: "OnRootMismatch",
+              ...(demands.nonRoot && NON_ROOT),
+            },
+            containers: [
+              helperContainer(settings.helperImage, spec, resources.helper, demands),
+              jobContainer(spec, resources.job, demands),
+            ],
+            volumes: [
+              ...HELPER_MOUNTS.map((mount) => ({ name: mount.name, emptyDir: {} })),
+              ...grantedVolumes(spec).volumes,
+            ],
           },
-          containers: [
-            helperContainer(settings.helperImage, spec, resources.helper, demands),
-            jobContainer(spec, resources.job, demands),
-          ],
-          volumes: [
-            ...HELPER_MOUNTS.map((mount) => ({ name: mount.name, emptyDir: {} })),
-            ...grantedVolumes(spec).volumes,
-          ],
-        },
+          JOB_CONTAINER,
+          spec.profile,
+        ),
       },
     },
   };
@@ -178,6 +186,8 @@ export const buildNamespace = (instance: string, name: string): V1Namespace => (
 
 export interface RunIo {
   checkout(): Promise<Checkout>;
+  /** Each `folder` starts at the root of the pod's volume for them. */
+  furtherCheckouts?: { folder: string; checkout(): Promise<Checkout> }[];
   /**
    * Each source is fetched as it is read: read one to its end, or leave it, before the next.
    * May be called again for the same run, when a worker was interrupted.

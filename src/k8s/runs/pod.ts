@@ -59,11 +59,17 @@ const inHelper = (pod: V1Pod, timeoutMs: number, script: string, ...args: unknow
   maxOutputBytes: MAX_REPORT_BYTES,
 });
 
-export async function sendCheckout(cluster: Cluster, pod: V1Pod, checkout: Checkout): Promise<void> {
-  const header = Buffer.from(checkoutHeader(checkout));
+/** The helper starts on the job's own checkout, so each further one, which has a `place`, goes before that. */
+export async function sendCheckout(
+  cluster: Cluster,
+  pod: V1Pod,
+  checkout: Checkout,
+  place?: { index: number; folder: string },
+): Promise<void> {
+  const header = Buffer.from((place ? `${place.folder}\n` : "") + checkoutHeader(checkout));
   const { size } = await stat(checkout.packFile);
   const result = await execInPod(cluster, {
-    ...inHelper(pod, UPLOAD_TIMEOUT_MS, RECEIVE_PACK, header.length + size),
+    ...inHelper(pod, UPLOAD_TIMEOUT_MS, RECEIVE_PACK, header.length + size, place ? `repo-${place.index}` : "checkout"),
     async *input() {
       yield header;
       yield* createReadStream(checkout.packFile);

@@ -1,6 +1,7 @@
 // What runs inside a pod. The job's container may count only on the shell's builtins; the helper, on busybox and git.
 // Values arrive as arguments, so that none of them is read as code.
-import { CHECKOUT, type Checkout } from "../../policy/runs/types.ts";
+import { singleQuoted } from "../../lib/text/words.ts";
+import { CHECKOUT, type Checkout, REPOS } from "../../policy/runs/types.ts";
 export const HOME = "/slipway/home";
 export const ARTIFACTS = "/slipway/artifacts";
 export const KUBECONFIG = `${HOME}/.kube/config`;
@@ -29,7 +30,7 @@ const makeReadable = (folders: string): string =>
   `find ${folders} -type d ! -perm -555 -exec chmod a+rx {} \\; -o -type f ! -perm -444 -exec chmod a+r {} + 2>/dev/null || :`;
 
 /**
- * The job's container. Arguments: the folder, and the script from `commandsScript`.
+ * The job's container. Arguments: the folder, the script from `commandsScript`, and where the folder starts.
  * Output goes through a named pipe to the helper, and into no container's log, which a cluster would ship unmasked.
  * Nothing here waits for that pipe to close: the container's end takes any background process with it.
  * Git is told twice to trust a checkout that isn't its user's: here, as a job may have a HOME of its own, and in
@@ -39,7 +40,7 @@ export const RUN_COMMANDS = `: >${SIGNALS}/job-started
 until [ -e ${SIGNALS}/checked-out ]; do sleep 0.05 2>/dev/null || sleep 1 2>/dev/null; done
 echo "slipway: the output is on this run's page, with Secrets masked."
 exec >${SIGNALS}/output 2>&1
-cd "${CHECKOUT}/$1" 2>/dev/null || {
+cd "$3/$1" 2>/dev/null || {
   printf 'slipway: this commit has no folder "%s". Add it, or correct "dir" in .github/slipway.yml.\\n' "$1"
   exit 1
 }
@@ -52,11 +53,9 @@ set -- $?
 [ ! -e ${SIGNALS}/other-user ] || ${makeReadable(`${CHECKOUT} ${ARTIFACTS}`)}
 exit "$1"`;
 
-const quoted = (text: string): string => `'${text.replaceAll("'", `'\\''`)}'`;
-
 /** As a bare line, a failing `cd api && make` would not stop `sh -e`. As an `eval`, it does. */
 export const commandsScript = (commands: string[]): string =>
-  commands.map((command) => `eval ${quoted(command)}`).join("\n");
+  commands.map((command) => `eval ${singleQuoted(command)}`).join("\n");
 
 /**
  * Stores standard input in `log`, and what doesn't fit in two files that take turns.
@@ -128,18 +127,31 @@ for cache in ${CACHES}/*; do
   chmod a+rwx "$cache" || :
   if [ "\${owner%:*}" = 0 ]; then chown 0 "$cache"; else give "$cache"; fi || :
 done 2>/dev/null
-git -c init.defaultBranch=main init -q --template=
-git config --unset core.worktree || :
-{
+unpack() {
+  git -c init.defaultBranch=main init -q --template=
+  git config --unset core.worktree || :
   read -r commit
   read -r shallow
   while read -r ref && [ -n "$ref" ]; do printf '%s\\n' "$ref" >>"$GIT_DIR/packed-refs"; done
   git index-pack --stdin >/dev/null
-} <${PRIVATE}/checkout.pack
+  for edge in $shallow; do echo "$edge" >>"$GIT_DIR/shallow"; done
+  echo "$commit" >"$GIT_DIR/HEAD"
+  git read-tree --reset -u HEAD
+}
+for pack in ${PRIVATE}/repo-*.pack; do
+  [ -e "$pack" ] || continue
+  (
+    read -r folder
+    export GIT_WORK_TREE="${REPOS}/$folder" GIT_DIR="${REPOS}/$folder/.git"
+    mkdir -p "$GIT_WORK_TREE"
+    cd "$GIT_WORK_TREE"
+    unpack
+  ) <"$pack"
+  rm "$pack"
+done
+[ ! -d ${REPOS} ] || [ "$owner" = 0:0 ] || give ${REPOS}
+unpack <${PRIVATE}/checkout.pack
 rm ${PRIVATE}/checkout.pack
-for edge in $shallow; do echo "$edge" >>"$GIT_DIR/shallow"; done
-echo "$commit" >"$GIT_DIR/HEAD"
-git read-tree --reset -u HEAD
 if [ "$owner" != 0:0 ]; then
   give . ${HOME} ${ARTIFACTS}
   git update-index -q --refresh
@@ -157,7 +169,7 @@ echo $! >${LOG}.pid
 until [ -e ${PRIVATE}/released ]; do sleep 0.5; done`;
 
 /**
- * Argument: the size of the upload on standard input, since older API servers can't pass on its end.
+ * Arguments: the size of the upload on standard input, since older API servers can't pass on its end, and its name.
  * Only a whole pack gets the name that the helper waits for, so uploads may be cut off, repeated or simultaneous.
  */
 export const RECEIVE_PACK = `set -eu
@@ -165,7 +177,7 @@ upload=$(mktemp ${PRIVATE}/upload.XXXXXX)
 trap 'rm -f "$upload"' EXIT
 head -c "$1" >"$upload"
 [ "$(stat -c %s "$upload")" = "$1" ] || { echo "The upload was cut short." >&2; exit 1; }
-mv "$upload" ${PRIVATE}/checkout.pack`;
+mv "$upload" "${PRIVATE}/$2.pack"`;
 
 /** Argument: its size. The job's user isn't known yet, and `kubectl config` writes to the file and its folder. */
 export const RECEIVE_KUBECONFIG = `set -eu

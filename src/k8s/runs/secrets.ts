@@ -43,11 +43,11 @@ export async function readSecrets(
 ): Promise<SecretValues | Problem> {
   const values: string[] = [];
   const versions: string[] = [];
-  for (const { name, env = {}, mountPath } of secrets) {
+  for (const { name, env = {}, files = {}, mountPath } of secrets) {
     const secret = await readGrantedSecret(cluster, namespace, name);
     if (typeof secret === "string") return unusable(secret);
     const data = new Map(Object.entries(secret.data ?? {}));
-    const missing = Object.values(env).find((key) => !data.has(key));
+    const missing = [...Object.values(env), ...Object.values(files)].find((key) => !data.has(key));
     if (missing !== undefined) return unusable(`The Secret \`${name}\` has no key \`${missing}\`.`);
     for (const key of mountPath ? data.keys() : Object.values(env)) {
       values.push(Buffer.from(data.get(key) ?? "", "base64").toString());

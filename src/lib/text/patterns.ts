@@ -1,22 +1,53 @@
+import { LRUCache } from "lru-cache";
 import picomatch from "picomatch";
+import { RE2JS } from "re2js";
+import { upTo } from "../collections.ts";
 
-/** For labels, checks and logins: `*` is any text, slashes included, all else is literal, and case is ignored. */
-export function matchesName(patterns: readonly string[], name: string): boolean {
-  const text = name.toLowerCase();
-  return patterns.some((pattern) => {
-    const [first = "", ...middle] = pattern.toLowerCase().split("*");
-    const last = middle.pop();
-    if (last === undefined) return text === first;
-    if (!text.startsWith(first)) return false;
-    let position = first.length;
-    for (const part of middle) {
-      const found = text.indexOf(part, position);
-      if (found < 0) return false;
-      position = found + part.length;
+/** A pattern that starts with this is an RE2 expression, which may match anywhere in the text. */
+export const REGEX = "regex:";
+
+const compiled = new LRUCache<string, RE2JS | false>({
+  ...upTo(1000),
+  memoMethod(expression) {
+    try {
+      return RE2JS.compile(expression);
+    } catch {
+      return false;
     }
-    return text.length - last.length >= position && text.endsWith(last);
-  });
+  },
+});
+
+export const isExpression = (expression: string): boolean => compiled.memo(expression) !== false;
+
+const isRegex = (pattern: string): boolean => pattern.startsWith(REGEX);
+
+function finds(pattern: string, text: string): boolean {
+  const expression = compiled.memo(pattern.slice(REGEX.length));
+  return expression !== false && expression.matcher(text).find();
 }
+
+/** `*` is any text, slashes included, and all else is literal. */
+function fits(pattern: string, text: string): boolean {
+  const [first = "", ...middle] = pattern.split("*");
+  const last = middle.pop();
+  if (last === undefined) return text === first;
+  if (!text.startsWith(first)) return false;
+  let position = first.length;
+  for (const part of middle) {
+    const found = text.indexOf(part, position);
+    if (found < 0) return false;
+    position = found + part.length;
+  }
+  return text.length - last.length >= position && text.endsWith(last);
+}
+
+/** For labels, checks and logins, whose case GitHub ignores. So does a pattern, unless it is an expression. */
+export const matchesName = (patterns: readonly string[], name: string): boolean =>
+  patterns.some((each) => (isRegex(each) ? finds(each, name) : fits(each.toLowerCase(), name.toLowerCase())));
+
+/** For branches and tags. Case counts, since `MAIN` is another branch than `main`, and isn't protected. */
+export const matchesRef = (patterns: readonly string[], name: string): boolean =>
+  patterns.some((each) => (isRegex(each) ? finds(each, name) : fits(each, name)));
 
 /** A pattern is `owner/repo`, or `owner` for all of that owner's repositories. */
 export const matchesRepository = (
@@ -28,14 +59,17 @@ export const matchesRepository = (
     `${owner}/${repo}`,
   );
 
-/** Globs for repository paths. One that starts with `!` excludes; one that ends in `/` means all below. */
+/** Globs or expressions for repository paths. One that starts with `!` excludes; one that ends in `/` means all below. */
 export function pathMatcher(globs: readonly string[]): (path: string) => boolean {
-  const compile = (list: string[]) =>
-    picomatch(
-      list.map((glob) => glob.replace(/^\.?\//, "").replace(/\/$/, "/**") || "**"),
+  const compile = (list: string[]) => {
+    const matchesGlob = picomatch(
+      list.filter((each) => !isRegex(each)).map((glob) => glob.replace(/^\.?\//, "").replace(/\/$/, "/**") || "**"),
       // Without `s`, a newline in a file's name would slip past every pattern.
       { dot: true, flags: "s" },
     );
+    const expressions = list.filter(isRegex);
+    return (path: string) => matchesGlob(path) || expressions.some((each) => finds(each, path));
+  };
   const wanted = globs.filter((glob) => !glob.startsWith("!"));
   const included = compile(wanted.length > 0 || globs.length === 0 ? wanted : ["**"]);
   const excluded = compile(globs.filter((glob) => glob.startsWith("!")).map((glob) => glob.slice(1)));

@@ -1,15 +1,17 @@
 // What the configuration asks to be run, before anyone has decided whether it runs.
 
+import type { Checkouts } from "../../config/job-checkouts.ts";
 import { expandMatrix, type JobConfig, type Runnable, type Trigger } from "../../config/jobs.ts";
 import { fillPlaceholders, type Placeholders } from "../../config/placeholders.ts";
 import type { Config } from "../../config/schema.ts";
 import type { StagingConfig } from "../../config/staging.ts";
 import { unique } from "../../lib/collections.ts";
-import { matchesName, pathMatcher } from "../../lib/text/patterns.ts";
+import { matchesRef, pathMatcher } from "../../lib/text/patterns.ts";
+import { singleQuoted } from "../../lib/text/words.ts";
 import { codegenCheck, headCheck, jobCheck, rehearsalCheck } from "../checks/own-checks.ts";
 
 /** What goes into the pod. A change to any field makes a new run. */
-export interface Workload {
+export interface Workload extends Checkouts {
   check: string;
   kind: "codegen" | "job";
   name: string;
@@ -24,6 +26,8 @@ export interface Workload {
   secrets: Runnable["secrets"];
   capabilities: string[];
   caches: { name: string; path: string }[];
+  /** The name of a pod profile. */
+  pod?: string;
   /** The job builds for staging, which renders the head, so it checks out the head instead of the merge. */
   atHead?: true;
   cluster?: JobCluster;
@@ -45,6 +49,7 @@ export interface RunDefinition extends Workload {
   branches: string[];
   skipBranches: string[];
   optional: boolean;
+  concurrency?: { group: string; max: number };
   /** Check names. */
   needs: string[];
   /** From the pull request's own configuration, so it decides nothing until an admin accepts it. */
@@ -68,7 +73,28 @@ const workloadOf = (kind: Workload["kind"], name: string, entry: Runnable, place
   secrets: entry.secrets,
   capabilities: entry.capabilities,
   caches: Object.entries(entry.caches).map(([cache, path]) => ({ name: cache, path })),
+  pod: entry.pod,
 });
+
+type Job = Omit<JobConfig, "matrix">;
+
+const commandsOf = ({ run, command = [] }: Job): string[] => run ?? [command.map(singleQuoted).join(" ")];
+
+/**
+ * Each job's check, by its key. No schema can tell which patterns share a branch, so where two jobs there ask for one
+ * check, the later gets its usual name instead. Neither can then hide the other's failure.
+ */
+function checksOf(jobs: { name: string; job: Job }[], branch: string | undefined): Map<string, string> {
+  const taken = new Set<string | undefined>();
+  return new Map(
+    jobs.map(({ name, job }) => {
+      const isHere = branch !== undefined && job.check !== undefined && isForBranch(job, branch);
+      const check = isHere && taken.has(job.check) ? undefined : job.check;
+      if (isHere) taken.add(check);
+      return [name, check ?? jobCheck(name)];
+    }),
+  );
+}
 
 /** A job that gates the merge must still test it, so a twin builds the head. The twin runs last, so its image wins. */
 function asBuilds(definition: RunDefinition): RunDefinition[] {
@@ -79,7 +105,7 @@ function asBuilds(definition: RunDefinition): RunDefinition[] {
   return [definition, { ...definition, ...twin, triggers: ["staging"], atHead: true }];
 }
 
-function clusterOf(config: Config, job: Omit<JobConfig, "matrix">, placeholders: Placeholders): JobCluster {
+function clusterOf(config: Config, job: Job, placeholders: Placeholders): JobCluster {
   const { staging } = config;
   const choice = {
     clusterTemplate: job.clusterTemplate ?? staging?.clusterTemplate,
@@ -102,17 +128,24 @@ function clusterOf(config: Config, job: Omit<JobConfig, "matrix">, placeholders:
   return { ...choice, deploys };
 }
 
-export function runDefinitions(config: Config, placeholders: Placeholders): RunDefinition[] {
+/** Of every branch. Those that apply to `branch` each have a check of their own. */
+export function runDefinitions(config: Config, placeholders: Placeholders, branch?: string): RunDefinition[] {
   const { codegen, jobs, staging } = config;
   const builds = buildNames(config);
   const images = imageVariables(fillPlaceholders(staging?.images ?? {}, placeholders));
   const feedsStaging = ({ group, triggers }: RunDefinition) =>
     triggers.includes("staging") || group === staging?.artifacts || (builds.includes(group) && "IMG" in images);
-  const withImages = (group: string, job: Runnable) =>
-    builds.includes(group) ? { ...job, env: { ...images, ...job.env } } : job;
+  const runnable = (group: string, job: Job): Runnable => ({
+    ...job,
+    run: commandsOf(job),
+    env: builds.includes(group) ? { ...images, ...job.env } : job.env,
+  });
   const expanded = Object.entries(jobs).flatMap(([group, job]) =>
     expandMatrix(group, job).map((each) => ({ group, ...each })),
   );
+  const checks = checksOf(expanded, branch);
+  const checksIn = (groups: string[]) =>
+    groups.length > 0 ? expanded.flatMap(({ group, name }) => (groups.includes(group) && checks.get(name)) || []) : [];
   return [
     ...Object.entries(codegen).map(
       ([name, entry]): RunDefinition => ({
@@ -123,7 +156,9 @@ export function runDefinitions(config: Config, placeholders: Placeholders): RunD
     ...expanded
       .map(
         ({ group, name, job }): RunDefinition => ({
-          ...workloadOf("job", name, withImages(group, job), placeholders),
+          ...workloadOf("job", job.name ?? name, runnable(group, job), placeholders),
+          ...{ check: checks.get(name) ?? jobCheck(name), repos: job.repos, gopath: job.gopath, workdir: job.workdir },
+          concurrency: job.concurrency && { group: jobs[group]?.name ?? group, ...job.concurrency },
           ...(job.cluster && { cluster: clusterOf(config, job, placeholders) }),
           ...(job.on.includes("staged") && { atHead: true }),
           group,
@@ -132,26 +167,23 @@ export function runDefinitions(config: Config, placeholders: Placeholders): RunD
           branches: job.branches,
           skipBranches: job.skipBranches,
           optional: job.optional,
-          needs: expanded.filter((other) => job.needs.includes(other.group)).map((other) => jobCheck(other.name)),
+          needs: checksIn(job.needs),
         }),
       )
       .flatMap((definition) => (feedsStaging(definition) ? asBuilds(definition) : definition)),
   ];
 }
 
-export const isForBranch = ({ branches, skipBranches }: RunDefinition, branch: string): boolean =>
-  matchesName(branches, branch) && !matchesName(skipBranches, branch);
+export const isForBranch = (
+  { branches, skipBranches }: Pick<Job, "branches" | "skipBranches">,
+  branch: string,
+): boolean => matchesRef(branches, branch) && !matchesRef(skipBranches, branch);
 
 /** Jobs that are only for pushes or the queue may hold Secrets that no pull request is meant to see. */
 export const isForPulls = ({ triggers }: RunDefinition): boolean =>
   triggers.some((each) => each !== "queue" && each !== "push");
 
 export const isStaged = ({ triggers }: RunDefinition): boolean => triggers.includes("staged");
-
-/** Whether it, or what it builds and deploys, takes Secrets or capabilities. */
-export const isPrivileged = ({ secrets, capabilities, cluster }: Workload): boolean =>
-  secrets.length + capabilities.length + (cluster?.deploys?.staging.secrets?.length ?? 0) > 0 ||
-  (cluster?.deploys?.builds.some(isPrivileged) ?? false);
 
 export const appliesTo = (definition: RunDefinition, branch: string, changedFiles: readonly string[]): boolean =>
   isForBranch(definition, branch) && (!definition.paths || changedFiles.some(pathMatcher(definition.paths)));

@@ -1,41 +1,85 @@
 // Checks what a run asks for against what the server's owner has granted its repository.
-import type { Grants, RepoGrant } from "../../config/grants.ts";
+import type { RepoGrant } from "../../config/grants.ts";
+import type { Settings } from "../../config/settings.ts";
+import { MAIN_CLUSTER } from "../../config/staging-grant.ts";
 import type { Problem } from "../../lib/problem.ts";
 import type { RepoRef } from "../../lib/pull-ref.ts";
 import { matchesName } from "../../lib/text/patterns.ts";
 import { listed, quoted } from "../../lib/text/words.ts";
 import { amountOf } from "../../manifests/manifest.ts";
 import type { WantedRun } from "./planner.ts";
+import { type Allowance, profileOf } from "./pod-profiles.ts";
 import type { RunSpec } from "./types.ts";
 
-type Asks = Partial<Pick<WantedRun, "secrets" | "capabilities" | "caches" | "resources" | "context" | "rehearsal">>;
-type Privileges = Required<Pick<RunSpec, "secrets" | "capabilities" | "caches" | "resources">>;
+type Asks = Partial<WantedRun>;
+type Privileges = Required<Pick<RunSpec, "secrets" | "capabilities" | "caches" | "resources">> &
+  Pick<RunSpec, "profile">;
+type Confidential = NonNullable<RepoGrant["afterMerge"]>;
 
 /** Every pod uses these resources. Any other is a device, which has to be granted. */
-const ORDINARY = ["cpu", "memory", "ephemeral-storage"];
+export const ORDINARY = ["cpu", "memory", "ephemeral-storage"];
+
+const NOTHING: Confidential = { secrets: [], pods: [], repos: [] };
+
+const both = (one = NOTHING, other = NOTHING): Confidential => ({
+  secrets: [...one.secrets, ...other.secrets],
+  pods: [...one.pods, ...other.pods],
+  repos: [...one.repos, ...other.repos],
+});
 
 /** All entries that match apply: lists add up, and otherwise a later entry wins. */
-export const grantFor = (grants: Grants, { owner, repo }: RepoRef): RepoGrant =>
+export const grantFor = (
+  { grants, podProfiles }: Pick<Settings, "grants" | "podProfiles">,
+  { owner, repo }: Pick<RepoRef, "owner" | "repo">,
+): Allowance =>
   Object.entries(grants)
     .filter(([pattern]) => matchesName([pattern], `${owner}/${repo}`))
-    .reduce<RepoGrant>(
+    .reduce<Allowance>(
       (sum, [, grant]) => ({
-        secrets: [...sum.secrets, ...grant.secrets],
+        profiles: podProfiles,
+        ...both(sum, grant),
+        afterMerge: both(sum.afterMerge, grant.afterMerge),
+        defaultPod: grant.defaultPod ?? sum.defaultPod,
         capabilities: [...sum.capabilities, ...grant.capabilities],
         caches: { ...sum.caches, ...grant.caches },
         maxPods: grant.maxPods ?? sum.maxPods,
         resources: { ...sum.resources, ...grant.resources },
       }),
-      { secrets: [], capabilities: [], caches: {}, resources: {} },
+      { ...NOTHING, capabilities: [], caches: {}, resources: {}, profiles: podProfiles },
     );
 
+/** What this run may have. A rehearsal is the pull request's own definition, so it gets no private repository. */
+export function confidentialFor({ context, rehearsal }: Asks, grant: Allowance): Confidential {
+  const testsPull = !context || context.trigger === "pull-request" || context.trigger === "queue";
+  return { ...both(grant, testsPull ? NOTHING : grant.afterMerge), ...(rehearsal && { repos: [] }) };
+}
+
+/** Every profile that the repository's runs can have. */
+export const grantedProfiles = (grant: Allowance) =>
+  [undefined, ...both(grant, grant.afterMerge).pods].flatMap((pod) => profileOf({ pod }, grant) ?? []);
+
+/** Two clusters' Secrets of one name are different Secrets. */
+export const secretGrant = (name: string, cluster = MAIN_CLUSTER): string =>
+  cluster === MAIN_CLUSTER ? name : `${cluster}/${name}`;
+
+const ELSEWHERE: Problem = {
+  cause: "Its pod profile sends it to another cluster, which has no way to a throwaway cluster or to staging.",
+  remedy: "Give it a `pod` that runs on the server's main cluster.",
+};
+
 /** Why the run may not start, naming all that it lacks. */
-export function refusalOf(run: Asks, grant: RepoGrant, { owner, repo }: RepoRef): Problem | undefined {
-  const { secrets = [], capabilities = [], caches = [] } = run;
+export function refusalOf(run: Asks, grant: Allowance, { owner, repo }: RepoRef): Problem | undefined {
+  const { secrets = [], capabilities = [], caches = [], pod } = run;
+  const granted = confidentialFor(run, grant);
+  const lacksPod = pod !== undefined && pod !== grant.defaultPod && !granted.pods.includes(pod);
+  const { cluster = MAIN_CLUSTER } = (!lacksPod && profileOf(run, grant)) || {};
+  if (cluster !== MAIN_CLUSTER && (run.cluster || run.deployment)) return ELSEWHERE;
   const lacks = [
+    ...(lacksPod ? [{ what: `the pod profile ${quoted(pod)}`, line: `pods: [${pod}]` }] : []),
     ...secrets
-      .filter(({ name }) => !grant.secrets.includes(name))
-      .map(({ name }) => ({ what: `the Secret ${quoted(name)}`, line: `secrets: [${name}]` })),
+      .map(({ name }) => secretGrant(name, cluster))
+      .filter((name) => !granted.secrets.includes(name))
+      .map((name) => ({ what: `the Secret ${quoted(name)}`, line: `secrets: [${name}]` })),
     ...capabilities
       .filter((name) => !grant.capabilities.includes(name))
       .map((name) => ({ what: `the capability ${quoted(name)}`, line: `capabilities: [${name}]` })),
@@ -66,7 +110,7 @@ function excesses({ resources }: Asks, grant: RepoGrant) {
 }
 
 /** What the pod of a run that wasn't refused is given. */
-export function privilegesOf(run: Asks, grant: RepoGrant, { repoId }: RepoRef): Privileges {
+export function privilegesOf(run: Asks, grant: Allowance, { repoId }: RepoRef): Privileges {
   const keepsCaches = run.context?.writesCache && !run.rehearsal;
   return {
     secrets: run.rehearsal ? [] : (run.secrets ?? []),
@@ -76,6 +120,7 @@ export function privilegesOf(run: Asks, grant: RepoGrant, { repoId }: RepoRef): 
       return claim ? { path, claim, subPath: `${repoId}/${name}` } : { path };
     }),
     resources: withinCeilings(run, grant),
+    profile: profileOf(run, grant),
   };
 }
 

@@ -33,8 +33,19 @@ export interface WantedRun extends RunDefinition {
 export const runId = ({ fingerprint, attempt }: WantedRun): string => `${fingerprint}-${attempt}`;
 
 function fingerprintOf(definition: RunDefinition): string {
-  const { group, triggers, paths, branches, skipBranches, optional, needs, rehearsal, repeats, ...workload } =
-    definition;
+  const {
+    group,
+    triggers,
+    paths,
+    branches,
+    skipBranches,
+    optional,
+    concurrency,
+    needs,
+    rehearsal,
+    repeats,
+    ...workload
+  } = definition;
   return createHash("sha256")
     .update(JSON.stringify(workload satisfies Workload))
     .digest("hex")

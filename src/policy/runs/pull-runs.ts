@@ -5,8 +5,9 @@ import type { CommandState } from "../command-log.ts";
 import type { Comparison } from "../facts.ts";
 import type { PullSnapshot } from "../snapshot.ts";
 import { isTrusted, mayHaveSecrets } from "../trust.ts";
-import { appliesTo, isPrivileged, isStaged, type RunDefinition } from "./definitions.ts";
+import { appliesTo, isForPulls, isStaged, type RunDefinition } from "./definitions.ts";
 import type { RunPlanning } from "./planner.ts";
+import { type Allowance, isPrivileged, withBuilds } from "./pod-profiles.ts";
 
 /** How far the person who asked for a run vouched for the head: not at all, to run it, or to give it Secrets too. */
 export type Vouch = "none" | "run" | "secrets";
@@ -57,8 +58,12 @@ export const askedAfter = (requests: Requests, at: number): Requests => ({
 const OK_TO_TEST = "Someone with write access can look it over and comment `/ok-to-test`.";
 const UNTRUSTED = { cause: "The author has no write access, so this version runs no code yet.", remedy: OK_TO_TEST };
 const NO_SECRETS = {
-  cause: "It takes Secrets or capabilities, and nobody with write access has consented to this version.",
+  cause: "It takes Secrets or privileges, and nobody with write access has consented to this version.",
   remedy: OK_TO_TEST,
+};
+const NO_NEW_POD = {
+  cause: "A rehearsal gets only a pod profile that the default branch's jobs already give to pull requests.",
+  remedy: "Merge a job with that `pod` first, or rehearse without it.",
 };
 const DORMANT = {
   cause: "The pull request was open before Slipway was installed.",
@@ -84,16 +89,20 @@ interface PullRunFacts {
   commandState: CommandState;
   comparison: Comparison;
   requests: Requests;
+  definitions: RunDefinition[];
+  allowance: Allowance;
   active: boolean;
   /** Set while the pull request is to be staged, with the id of the deployment that runs, if one does. */
   staging?: { running: string | undefined };
 }
 
 export function pullRunRules(facts: PullRunFacts): Pick<RunPlanning, "wants" | "holdBack"> {
-  const { snapshot, commandState, comparison, requests, active, staging } = facts;
+  const { snapshot, commandState, comparison, requests, definitions, allowance, active, staging } = facts;
   const { pull } = snapshot;
   const trusted = isTrusted(snapshot, commandState);
   const secretsAllowed = mayHaveSecrets(snapshot, commandState);
+  const isOpenToPulls = ({ pod }: { pod?: string }) =>
+    pod === undefined || definitions.some((each) => each.pod === pod && isForPulls(each) && !each.rehearsal);
   return {
     wants: (definition) =>
       definition.check in requests.asked ||
@@ -106,7 +115,8 @@ export function pullRunRules(facts: PullRunFacts): Pick<RunPlanning, "wants" | "
       if (isStaged(definition) && (!deployment || deployment !== staging?.running)) return UNDEPLOYED;
       const vouch = requests.asked[check];
       if (!trusted && (vouch ?? "none") === "none") return UNTRUSTED;
-      if (isPrivileged(definition) && !secretsAllowed && vouch !== "secrets") return NO_SECRETS;
+      if (definition.rehearsal && !withBuilds(definition).every(isOpenToPulls)) return NO_NEW_POD;
+      if (isPrivileged(definition, allowance) && !secretsAllowed && vouch !== "secrets") return NO_SECRETS;
       if (!active) return DORMANT;
       if (kind === "codegen") return undefined;
       if (pull.draft && !vouch) return DRAFT;

@@ -14,7 +14,7 @@ export interface RunState {
   /** Why the run waits, or what can't be reached. */
   note?: string;
   /** Set while running. A replacement pod has another id, and a log of its own. */
-  pod?: { id: string; secrets: RunSecret[] };
+  pod?: { id: string; secrets: RunSecret[]; cluster?: string };
 }
 
 export interface RunEnding {

@@ -1,4 +1,5 @@
 // Shares a limited number of pods fairly between repositories.
+import { groupBy } from "../../lib/collections.ts";
 import { type PullRef, pullKey } from "../../lib/pull-ref.ts";
 
 /** The runs of one pull request, by id. */
@@ -6,7 +7,11 @@ interface Claim {
   pull: PullRef;
   held: string[];
   waiting: string[];
+  limits?: Limits;
 }
+
+/** By a run's id: no more than `max` runs of its group, in its repository, hold a slot at once. */
+type Limits = Record<string, { group: string; max: number }>;
 
 export interface Share {
   repoId: number;
@@ -21,6 +26,7 @@ export interface SlotRequest {
   ids: string[];
   /** The repository's own limit. */
   maxPods?: number;
+  limits?: Limits;
 }
 
 export const claimOf = (shares: Share[], pull: PullRef): Claim | undefined =>
@@ -37,25 +43,43 @@ export function allot(before: Share[], request: SlotRequest, maxPods: number): {
   const served = new Set<PullRef>();
   for (let free = maxPods - shares.reduce((sum, share) => sum + heldBy(share), 0); free > 0; free--) {
     const [next] = shares.filter(canUseMore).sort((a, b) => heldBy(a) - heldBy(b));
-    const claim = next?.claims.find(({ waiting }) => waiting.length > 0);
+    const { claim, index = 0 } = (next && firstInLine(next)) ?? {};
     if (!next || !claim) break;
-    claim.held.push(...claim.waiting.splice(0, 1));
+    claim.held.push(...claim.waiting.splice(index, 1));
     served.add(claim.pull);
     shares = toBack(shares, next);
   }
   return { shares, served: [...served] };
 }
 
-const canUseMore = (share: Share) =>
-  heldBy(share) < (share.maxPods ?? Infinity) && share.claims.some(({ waiting }) => waiting.length > 0);
+const canUseMore = (share: Share) => heldBy(share) < (share.maxPods ?? Infinity) && firstInLine(share) !== undefined;
+
+/** A run whose group is full keeps its place, and holds up no other. */
+function firstInLine({ claims }: Share): { claim: Claim; index: number } | undefined {
+  const running = groupBy(
+    claims.flatMap(({ held, limits }) => held.flatMap((id) => limits?.[id] ?? [])),
+    ({ group }) => group,
+  );
+  for (const claim of claims) {
+    const index = claim.waiting.findIndex((id) => {
+      const limit = claim.limits?.[id];
+      return !limit || (running.get(limit.group)?.length ?? 0) < limit.max;
+    });
+    if (index >= 0) return { claim, index };
+  }
+  return undefined;
+}
 
 const toBack = (shares: Share[], share: Share) => [...shares.filter((each) => each !== share), share];
 
-function withRequest(shares: Share[], { pull, ids, maxPods }: SlotRequest): Share[] {
+function withRequest(shares: Share[], { pull, ids, maxPods, limits: given }: SlotRequest): Share[] {
   const share = shares.find(({ repoId }) => repoId === pull.repoId) ?? { repoId: pull.repoId, claims: [] };
   const old = claimOf([share], pull);
   const held = old?.held.filter((id) => ids.includes(id)) ?? [];
-  const claim = { pull, held, waiting: [...new Set(ids)].filter((id) => !held.includes(id)) };
+  // A superseded run counts in its group until its pod is gone.
+  const limits = Object.entries({ ...old?.limits, ...given }).filter(([id]) => ids.includes(id));
+  const waiting = [...new Set(ids)].filter((id) => !held.includes(id));
+  const claim = { pull, held, waiting, ...(limits.length > 0 && { limits: Object.fromEntries(limits) }) };
   const claims = old ? share.claims.map((each) => (each === old ? claim : each)) : [...share.claims, claim];
   share.claims = claims.filter((each) => each.held.length + each.waiting.length > 0);
   share.maxPods = maxPods;

@@ -1,4 +1,5 @@
 import type { NetworkSettings } from "../../config/environment.ts";
+import type { PodProfile } from "../../config/pod-profiles.ts";
 import type { Problem } from "../../lib/problem.ts";
 import type { PullRef } from "../../lib/pull-ref.ts";
 
@@ -27,6 +28,20 @@ export interface RunSecret {
   env?: Record<string, string>;
   /** A folder with a file for each key. */
   mountPath?: string;
+  /** From each file's name to its key, where not every key is mounted. */
+  files?: Record<string, string>;
+  subPath?: string;
+  /** In octal. */
+  mode?: string;
+}
+
+export interface Layout {
+  /** As in Prow's pods: checkouts under `$GOPATH`, artifacts in `/logs/artifacts`, and the image's own `$HOME`. */
+  isGopath: boolean;
+  /** Where the job's own checkout is mounted a second time. */
+  ownAt?: string;
+  /** The folder from which `dir` is counted. */
+  start: string;
 }
 
 interface RunCache {
@@ -57,6 +72,8 @@ export interface RunSpec {
   capabilities?: string[];
   caches?: RunCache[];
   hasKubeconfig?: boolean;
+  profile?: PodProfile;
+  layout?: Layout;
 }
 
 export interface Checkout {
@@ -177,6 +194,9 @@ export interface SetupProgress {
 }
 
 export const CHECKOUT = "/slipway/checkout";
+/** Further checkouts. In a GOPATH layout, only the helper sees them here. */
+export const REPOS = "/slipway/repos";
+export const GOPATH = "/home/prow/go";
 
 export interface FailedTest {
   name: string;

@@ -26,7 +26,9 @@ export async function followBranch(
   // Running jobs go on, and the next build is compared with the last build that was made.
   if (problems.length > 0) return log.warn({ branch }, "No push jobs start while the configuration is not valid");
   const definitionsAt = (sha: string) =>
-    runDefinitions(config, { sha, pr: "", namespace: "", ...api.at }).filter((each) => isForBranch(each, branch));
+    runDefinitions(config, { sha, pr: "", namespace: "", ...api.at }, branch).filter((each) =>
+      isForBranch(each, branch),
+    );
   const previous = tipBuild(record, branch);
   if (!previous && dueOnPush(definitionsAt(""), branch, undefined).length === 0) return;
 

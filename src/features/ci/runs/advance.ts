@@ -1,6 +1,6 @@
 // Advances one run by a step, or lets it wait out an outage.
 import { Readable } from "node:stream";
-import type { RepoGrant } from "../../../config/grants.ts";
+import { MAIN_CLUSTER } from "../../../config/staging-grant.ts";
 import { checkoutFor } from "../../../git/job-checkout.ts";
 import { outageIn } from "../../../k8s/outage.ts";
 import { advanceRun, cannotStart, isNearDeadline, patienceOf } from "../../../k8s/runs/index.ts";
@@ -9,8 +9,10 @@ import { prolonged, Unavailable } from "../../../lib/outage.ts";
 import { NoRoom } from "../../../lib/system/room.ts";
 import { lengthOfTime } from "../../../lib/text/words.ts";
 import { trialOf } from "../../../policy/runs/flakes.ts";
-import { privilegesOf, refusalOf } from "../../../policy/runs/grants.ts";
+import { confidentialFor, privilegesOf, refusalOf } from "../../../policy/runs/grants.ts";
+import { layoutOf, placedRepos } from "../../../policy/runs/layout.ts";
 import { revisionOf, runId, type WantedRun } from "../../../policy/runs/planner.ts";
+import { type Allowance, profileOf } from "../../../policy/runs/pod-profiles.ts";
 import type { RunOutcome, RunPast, RunSpec, SetupProgress } from "../../../policy/runs/types.ts";
 import { resultsKey, storeResults } from "../../../results/index.ts";
 import type { RunResults } from "../../../store/pull-record.ts";
@@ -19,6 +21,7 @@ import { problemsFrom } from "../../shared/retry.ts";
 import type { ClusterRun, RunClusters, SetupStep } from "../../shared/run-clusters.ts";
 import { NO_CLUSTER, type ReconcileContext } from "../../shared/services.ts";
 import { withProwVariables } from "../plan/prow-env.ts";
+import { furtherCheckout } from "./further-checkouts.ts";
 
 /** About two minutes of retries, for an error that is no outage. */
 const MAX_FAILURES = 9;
@@ -29,9 +32,15 @@ export const podId = (run: WantedRun, { losses }: RunResults) => `${runId(run)}-
 
 const hasKubeconfig = ({ cluster, deployment }: WantedRun): boolean => Boolean(cluster ?? deployment);
 
-function specOf({ ref: pull, settings }: ReconcileContext, run: WantedRun, id: string, grant: RepoGrant): RunSpec {
+export function specOf(
+  { ref: pull, settings }: Pick<ReconcileContext, "ref" | "settings">,
+  run: WantedRun,
+  id: string,
+  grant: Allowance,
+): RunSpec {
   const { name, sha, image, dir, commands, env, timeoutSeconds, collectChanges } = run;
-  const work = { name, sha, image, dir, commands, env, timeoutSeconds, collectChanges };
+  const layout = layoutOf(run, `${pull.owner}/${pull.repo}`, new URL(settings.github.webUrl).hostname);
+  const work = { name, sha, image, dir, commands, env, timeoutSeconds, collectChanges, layout };
   const spec = { id, pull, ...work, ...privilegesOf(run, grant, pull), hasKubeconfig: hasKubeconfig(run) };
   if (run.kind !== "job") return spec;
   return withProwVariables(spec, run, { id, pull, webUrl: settings.github.webUrl, nowMs: Date.now() });
@@ -58,11 +67,12 @@ async function advance(
   ctx: RunsContext,
   run: WantedRun,
   id: string,
-  grant: RepoGrant,
+  grant: Allowance,
   excusedMs: number,
   past: RunPast | undefined,
 ): Promise<Advanced> {
-  const { cluster, ref, settings, mirrors, storage, lease, runClusters } = ctx;
+  const { ref, settings, mirrors, storage, lease, runClusters } = ctx;
+  const cluster = ctx.clusters.get(profileOf(run, grant)?.cluster ?? MAIN_CLUSTER);
   if (!cluster) return { state: "finished", outcome: cannotStart(NO_CLUSTER) };
   try {
     lease.assertHeld();
@@ -71,6 +81,10 @@ async function advance(
     const job: ClusterRun = { run, id, setup: past?.setup };
     const io: RunIo = {
       checkout: () => checkoutFor(mirrors.of(ref), revisionOf(run)).catch(waitForRoom),
+      furtherCheckouts: placedRepos(run, new URL(settings.github.webUrl).hostname).map((each) => ({
+        folder: each.folder,
+        checkout: () => furtherCheckout(ctx, each, confidentialFor(run, grant).repos).catch(waitForRoom),
+      })),
       async collect(given, hasFailed) {
         const key = resultsKey(ref.repoId, `${ref.number}-${id}`);
         const isLastChance = excusedMs > 0 && (await isNearDeadline(cluster, runs, ref, id));
@@ -110,7 +124,16 @@ async function advance(
     if (hasKubeconfig(run)) io.access = async () => (waiting ? undefined : runClusters.access(ctx, job));
     const progress = await advanceRun(cluster, runs, specOf(ctx, run, id, grant), io, past);
     if (progress.state === "finished" && run.kind === "job" && !run.rehearsal) {
-      const work = [run.image, run.dir, run.commands, run.env, run.timeoutSeconds, run.resources, run.secrets];
+      const work = [
+        run.image,
+        run.dir,
+        run.commands,
+        run.env,
+        run.timeoutSeconds,
+        run.resources,
+        run.secrets,
+        ...(run.pod ? [run.pod] : []),
+      ];
       const trial = trialOf(run.check, work, progress.outcome, passedTests);
       if (trial) await ctx.flakes.record(ref, trial);
     }
@@ -145,7 +168,7 @@ export async function advanceOrWait(
   ctx: RunsContext,
   results: Required<RunResults>,
   run: WantedRun,
-  grant: RepoGrant,
+  grant: Allowance,
 ): Promise<Advanced | undefined> {
   const { outages, excusedMs, pasts } = results;
   const id = runId(run);

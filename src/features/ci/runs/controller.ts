@@ -1,5 +1,6 @@
 // Keeps the cluster running exactly the runs that the record wants, as slots allow, and stores how they end.
 import { isDeepStrictEqual } from "node:util";
+import { clustersOfJobs } from "../../../k8s/clusters.ts";
 import { outageIn } from "../../../k8s/outage.ts";
 import { cannotStart, longWaitIn, removeRuns } from "../../../k8s/runs/index.ts";
 import type { RunProgress } from "../../../k8s/runs/job.ts";
@@ -7,11 +8,13 @@ import { allFinished } from "../../../lib/collections.ts";
 import { runFinished } from "../../../lib/metric-events.ts";
 import { untilNextTry } from "../../../lib/outage.ts";
 import { pullKey } from "../../../lib/pull-ref.ts";
-import { clip } from "../../../lib/text/words.ts";
-import { grantFor, privilegesOf, refusalOf } from "../../../policy/runs/grants.ts";
+import { clip, plural, quoted } from "../../../lib/text/words.ts";
+import { grantedProfiles, grantFor, privilegesOf, refusalOf } from "../../../policy/runs/grants.ts";
 import { runId, type WantedRun } from "../../../policy/runs/planner.ts";
+import type { Allowance } from "../../../policy/runs/pod-profiles.ts";
 import { changedRecords, type RunState, type RunsSeen } from "../../../policy/runs/records.ts";
-import type { RunOutcome, RunSecret } from "../../../policy/runs/types.ts";
+import type { SlotRequest } from "../../../policy/runs/slots.ts";
+import type { RunOutcome, RunSpec } from "../../../policy/runs/types.ts";
 import type { RunResults } from "../../../store/pull-record.ts";
 import { isPushes } from "../../../store/pushes.ts";
 import { REPO_CONTROLLERS } from "../../../store/queues.ts";
@@ -24,7 +27,13 @@ const REQUEUE_MS = 5000;
 /** Whoever frees a slot enqueues the next in line. This requeue covers a worker that was killed just then. */
 const SLOT_REQUEUE_MS = 60_000;
 const MAX_LOSSES = 3;
-const WITHOUT_SLOT: RunState = { state: "waiting", note: "Other runs hold all the pods that it may use." };
+
+const withoutSlot = ({ concurrency }: WantedRun): RunState => ({
+  state: "waiting",
+  note: concurrency
+    ? `It waits its turn: at most ${plural(concurrency.max, "run")} of ${quoted(concurrency.group)} can go at once.`
+    : "Other runs hold all the pods that it may use.",
+});
 
 export async function reconcileRuns(ctx: RunsContext): Promise<number | undefined> {
   const { pulls, slots, ref, cluster, lease, settings } = ctx;
@@ -41,7 +50,7 @@ export async function reconcileRuns(ctx: RunsContext): Promise<number | undefine
   };
   const unfinished = () => wanted.filter((run) => !results.outcomes[runId(run)]);
 
-  const grant = grantFor(settings.grants, ref);
+  const grant = grantFor(settings, ref);
   for (const run of unfinished()) {
     const refusal = cluster ? refusalOf(run, grant, ref) : NO_CLUSTER;
     if (refusal) results.outcomes[runId(run)] = cannotStart(refusal);
@@ -54,18 +63,22 @@ export async function reconcileRuns(ctx: RunsContext): Promise<number | undefine
       .filter((run) => !isInLine(run))
       .map(runId);
   // A superseded run keeps its slot until its pod has been deleted, below.
-  const held = await requestSlots(ctx, [...(await slots.held(ref)), ...needingSlots()], grant.maxPods);
+  const limits = Object.fromEntries(
+    unfinished().flatMap((run) => (run.concurrency ? [[runId(run), run.concurrency]] : [])),
+  );
+  const request = (ids: string[]) => requestSlots(ctx, { ids, maxPods: grant.maxPods, limits });
+  const held = await request([...(await slots.held(ref)), ...needingSlots()]);
   const admitted = () => unfinished().filter((run) => held.includes(runId(run)) || isInLine(run));
   const soon: number[] = [];
   const standings: Record<string, RunState> = {};
-  for (const id of unfinished().map(runId)) if (!held.includes(id)) standings[id] = WITHOUT_SLOT;
+  for (const run of unfinished()) if (!held.includes(runId(run))) standings[runId(run)] = withoutSlot(run);
   // One run's trouble mustn't lose another's result.
   const steps = await Promise.allSettled(
     admitted().map(async (run) => {
       const id = podId(run, results);
       const progress = await advanceOrWait(ctx, results, run, grant);
       if (!progress) return;
-      standings[runId(run)] = runStateOf(progress, id, privilegesOf(run, grant, ref).secrets);
+      standings[runId(run)] = runStateOf(progress, id, privilegesOf(run, grant, ref));
       const wait =
         progress.state === "waiting" && (progress.setup?.isInLine ? progress.note : longWaitIn(progress.note));
       if (progress.requeueInMs !== undefined) soon.push(progress.requeueInMs);
@@ -87,11 +100,13 @@ export async function reconcileRuns(ctx: RunsContext): Promise<number | undefine
   // A run that has just left the line has its cluster before it has a slot.
   const begun = unfinished().filter((run) => held.includes(runId(run)) || results.pasts[runId(run)]?.setup);
   const keep = begun.flatMap((run) => [podId(run, results), ...(results.pasts[runId(run)]?.setup?.builds ?? [])]);
-  const remaining = await removeOthers(ctx, keep);
-  const nowHeld = remaining === "unknown" ? held : await requestSlots(ctx, needingSlots(), grant.maxPods);
+  const wasLost = Object.entries(results.losses).some(([id, losses]) => losses !== stored.losses[id]);
+  const going = unfinished().map(runId);
+  const hasEnded = wasLost || going.length === 0 || held.some((id) => !going.includes(id));
+  const [remaining] = await allFinished([removeOthers(ctx, keep), hasEnded && removeElsewhere(ctx, grant, keep)]);
+  const nowHeld = remaining === "unknown" ? held : await request(needingSlots());
   for (const step of steps) if (step.status === "rejected") throw step.reason;
 
-  const wasLost = Object.entries(results.losses).some(([id, losses]) => losses !== stored.losses[id]);
   if (wasLost || nowHeld.some((id) => !held.includes(id))) await ctx.enqueue("runs");
   const waits = admitted().map((run) => {
     const outage = outages[runId(run)];
@@ -119,6 +134,17 @@ async function removeOthers(ctx: RunsContext, keep: string[]): Promise<number | 
   }
 }
 
+/** One cluster that is away mustn't keep the slots of runs on the others. The sweep finds what is left there. */
+async function removeElsewhere(
+  { cluster, clusters, settings, ref, log }: RunsContext,
+  grant: Allowance,
+  keep: string[],
+) {
+  const others = clustersOfJobs(clusters, grantedProfiles(grant)).filter((each) => each !== cluster);
+  const onError = (error: unknown) => log.warn({ err: error }, "Can't remove runs from a profile's cluster");
+  await Promise.all(others.map((each) => removeRuns(each, settings.runs, ref, keep).catch(onError)));
+}
+
 function remember({ pasts }: Required<RunResults>, run: WantedRun, progress: Advanced): void {
   const id = runId(run);
   const isOver = progress.state === "finished";
@@ -140,20 +166,21 @@ function take(results: RunResults, run: WantedRun, outcome: RunOutcome): void {
   else results.outcomes[id] = outcome;
 }
 
-async function requestSlots(
-  { slots, workQueues, lease, ref }: ReconcileContext,
-  ids: string[],
-  maxPods: number | undefined,
-) {
-  const { held, served } = await slots.request(lease, { pull: ref, ids, maxPods });
+async function requestSlots({ slots, workQueues, lease, ref }: ReconcileContext, request: Omit<SlotRequest, "pull">) {
+  const { held, served } = await slots.request(lease, { pull: ref, ...request });
   for (const pull of served) if (pullKey(pull) !== pullKey(ref)) await workQueues.enqueue("runs", { pull });
   return held;
 }
 
 /** A run that goes on after its pod has finished is one whose pod was lost. */
-function runStateOf(progress: RunProgress, id: string, secrets: RunSecret[] = []): RunState {
+function runStateOf(
+  progress: RunProgress,
+  id: string,
+  { secrets = [], profile }: Pick<RunSpec, "secrets" | "profile">,
+): RunState {
   if (progress.state === "finished") return { state: "waiting", note: "Its pod was taken away, so it gets another." };
-  if (progress.state === "running") return { state: "running", pod: { id, secrets } };
+  if (progress.state === "running")
+    return { state: "running", pod: { id, secrets, ...(profile?.cluster && { cluster: profile.cluster }) } };
   return { state: "waiting", ...(progress.note && { note: clip(progress.note, 300) }) };
 }
 

@@ -20,7 +20,7 @@ const RETRY_MS = 3000;
 const CLAIM_MS = 8000;
 const MAX_FOLLOWED = 32;
 
-type Reach = Pick<Services, "redis" | "settings" | "log">;
+type Reach = Pick<Services, "redis" | "settings" | "log" | "clusters">;
 
 export function followWatchedLogs(services: Reach, cluster: Cluster): { stop(): void } {
   const { redis, log } = services;
@@ -60,9 +60,10 @@ export function followWatchedLogs(services: Reach, cluster: Cluster): { stop(): 
   return { stop: () => stopping.abort() };
 }
 
-async function relay({ redis, settings }: Reach, cluster: Cluster, watched: Watched, isWatched: () => boolean) {
+async function relay({ redis, settings, clusters }: Reach, main: Cluster, watched: Watched, isWatched: () => boolean) {
   const { pod } = (await runRecord(redis, watched.pull, watched.runId)) ?? {};
   if (pod?.id !== watched.podId) return;
+  const cluster = (pod.cluster && clusters.get(pod.cluster)) || main;
   const most = liveLogBytes(settings.results.caps);
   let offset = 0;
   let writtenAt = performance.now();

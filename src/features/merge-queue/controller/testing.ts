@@ -22,7 +22,7 @@ export async function workFor(
   { commit, tree, base, members, proofs }: Candidate,
 ): Promise<Workplan> {
   const pr = String(members.at(-1)?.number);
-  const definitions = runDefinitions(rules.config, { sha: commit, pr, namespace: "", ...api.at });
+  const definitions = runDefinitions(rules.config, { sha: commit, pr, namespace: "", ...api.at }, rules.branch);
   const { changedFiles } = definitions.some(({ paths }) => paths)
     ? await compare(mirror, base, commit)
     : { changedFiles: [] };

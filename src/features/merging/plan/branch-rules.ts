@@ -44,8 +44,9 @@ function lackOfCheck({ name, app }: Demand & { type: "check" }, { checks, overri
     cause: `requires ${quoted(name)} from the App with id ${app}, and no result is known to come from that App.`,
     remedy: "Have that App report it, or correct the check's source in the ruleset.",
   };
-  if (name.startsWith("slipway/") && (app ?? own.app) === own.app) {
-    const isImitated = named.length > 0 && !PART_OF_THE_GATE.includes(name) && !own.checks.includes(name);
+  const isOwn = own.checks.includes(name);
+  if ((isOwn || name.startsWith("slipway/")) && (app ?? own.app) === own.app) {
+    const isImitated = named.length > 0 && !PART_OF_THE_GATE.includes(name) && !isOwn;
     return app !== undefined && isImitated ? fromItsApp : undefined;
   }
   const counted = named.filter((check) => app === undefined || check.app === app);
@@ -56,7 +57,7 @@ function lackOfCheck({ name, app }: Demand & { type: "check" }, { checks, overri
       remedy: "Get it to pass, or take it out of the ruleset.",
     };
   // The gate already lists a required check that is absent, pending or failed.
-  return counted.length === 0 && named.length > 0 ? fromItsApp : undefined;
+  return counted.length === 0 && (named.length > 0 || isOwn) ? fromItsApp : undefined;
 }
 
 function lackOf(demand: Demand, facts: RuleFacts): Lack {

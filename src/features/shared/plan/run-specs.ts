@@ -5,7 +5,14 @@ import { atLeast, roleOf } from "../../../config/roles.ts";
 import { unique } from "../../../lib/collections.ts";
 import { commandStateOf } from "../../../policy/command-log.ts";
 import { namespaceFor } from "../../../policy/namespace.ts";
-import { isForBranch, isStaged, type RunDefinition, runDefinitions } from "../../../policy/runs/definitions.ts";
+import {
+  isForBranch,
+  isForPulls,
+  isStaged,
+  type RunDefinition,
+  runDefinitions,
+} from "../../../policy/runs/definitions.ts";
+import { grantFor } from "../../../policy/runs/grants.ts";
 import { planRuns, type RunView, runAgain, type Waiver } from "../../../policy/runs/planner.ts";
 import { type Ask, pullRunRules, type Requests, withAsked } from "../../../policy/runs/pull-runs.ts";
 import type { PendingTask } from "../../../store/pull-record.ts";
@@ -44,9 +51,18 @@ function stagingOf({ record: { staging }, stagingStatus: status }: PullState) {
 
 /** Every run that this head could have. */
 export const definitionsOf = (state: PullState): RunDefinition[] =>
-  [...runDefinitions(state.config, placeholdersFor(state, state.pull.head)), ...(requestsOf(state).rehearsal ?? [])]
+  [
+    ...runDefinitions(state.config, placeholdersFor(state, state.pull.head), state.pull.baseBranch),
+    ...(requestsOf(state).rehearsal ?? []),
+  ]
     .filter((each) => isForBranch(each, state.pull.baseBranch))
     .map((each) => withDeployment(state, each));
+
+/** The checks of its jobs and generators, whose names needn't start with `slipway/`. */
+export const runChecksOf = (state: PullState): string[] =>
+  definitionsOf(state)
+    .filter(isForPulls)
+    .map(({ check }) => check);
 
 /** Anyone can `/skip`, so a skip counts only while its job is optional, unrequired and needed by no other. */
 export function standingWaivers(state: PullState): Waiver[] {
@@ -87,16 +103,19 @@ export function planPullRuns(state: PullState): { patch: RecordPatch; views: Run
     return { patch: { runs: record.runs.filter(({ sha }) => sha === pull.head) }, views: [] };
 
   const waivers = standingWaivers(state);
+  const definitions = definitionsOf(state);
   const { runs, views } = planRuns({
     ...pullRunRules({
       snapshot: state,
       commandState: commandStateOf(record.ledger),
       comparison: contents.comparison,
       requests: requestsOf(state),
+      definitions,
+      allowance: grantFor(state.settings, state.ref),
       active: record.active,
       staging: stagingOf(state),
     }),
-    definitions: definitionsOf(state),
+    definitions,
     current: record.runs,
     outcomes: runResults.outcomes,
     outages: runResults.outages,

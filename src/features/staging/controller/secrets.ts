@@ -20,7 +20,7 @@ export async function secretsFor(
 ): Promise<GrantedSecret[]> {
   const { settings, ref } = ctx;
   const names = unique(config.secrets ?? []);
-  const ungranted = names.filter((name) => !grantFor(settings.grants, ref).secrets.includes(name));
+  const ungranted = names.filter((name) => !grantFor(settings, ref).secrets.includes(name));
   if (ungranted.length > 0) {
     throw refusal(
       `\`staging.secrets\` names ${listed(ungranted.map(quoted))}, which this repository hasn't been granted.`,

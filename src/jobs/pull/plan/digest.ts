@@ -1,5 +1,6 @@
 // What a reconcile has accounted for, in a form that a sweep can compare with GitHub's listings.
 import { createHash } from "node:crypto";
+import { runChecksOf } from "../../../features/shared/plan/run-specs.ts";
 import type { AssessedState } from "../../../features/shared/plan/state.ts";
 import type { ListedPull, OwnWrites } from "../../../github/changes.ts";
 import { latestAttempts } from "../../../policy/checks/standing-checks.ts";
@@ -43,12 +44,13 @@ export function changeOf(listed: ListedPull, digest: Digest): "changed" | "spoke
   return listed.updatedAt > digest.until ? "spoken" : undefined;
 }
 
-export function planDigest(
-  { record, thread, requiredChecks }: AssessedState,
-  checks: ExternalCheck[],
-  overview: Overview,
-) {
-  const outstanding = outstandingChecks(checks, [...requiredChecks, ...(record.expected?.awaited ?? [])]);
+export function planDigest(state: AssessedState, checks: ExternalCheck[], overview: Overview) {
+  const { record, thread, requiredChecks } = state;
+  const own = runChecksOf(state);
+  const outstanding = outstandingChecks(checks, [
+    ...requiredChecks.filter((name) => !own.includes(name)),
+    ...(record.expected?.awaited ?? []),
+  ]);
   const { mergeWanted, blockerCount } = overview;
   return {
     reviews: reviewsHash(thread.reviews),

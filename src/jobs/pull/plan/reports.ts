@@ -2,6 +2,7 @@
 
 import { CONFIG_PATH } from "../../../config/location.ts";
 import type { FeaturePlan } from "../../../features/shared/feature.ts";
+import { runChecksOf } from "../../../features/shared/plan/run-specs.ts";
 import type { AssessedState } from "../../../features/shared/plan/state.ts";
 import { unique } from "../../../lib/collections.ts";
 import type { Problem } from "../../../lib/problem.ts";
@@ -144,9 +145,12 @@ const NOT_RUN = {
 } as const;
 
 /** GitHub's own merge queue waits for every required check on its group's commit, and holds up everyone meanwhile. */
-export const groupReports = ({ requiredChecks }: AssessedState, reports: CheckReport[]): CheckReport[] =>
-  unique([...requiredChecks.filter((each) => each.startsWith("slipway/")), GATE_CHECK]).map((name) => {
+export function groupReports(pullState: AssessedState, reports: CheckReport[]): CheckReport[] {
+  const jobs = runChecksOf(pullState);
+  const own = pullState.requiredChecks.filter((each) => each.startsWith("slipway/") || jobs.includes(each));
+  return unique([...own, GATE_CHECK]).map((name) => {
     const { state, title, summary } =
       (PART_OF_THE_GATE.includes(name) && reports.find((each) => each.name === name)) || NOT_RUN;
     return { name, title, summary, state: state === "queued" || state === "in_progress" ? "failure" : state };
   });
+}
