@@ -72,7 +72,7 @@ export async function run(): Promise<Figure[]> {
       const ready = () => wait("condition=Ready");
       // It fails while the Job has no pod yet.
       await ready().catch(() => wait("create").then(ready));
-      const receive = ["sh", "-c", RECEIVE_PACK, "sh", String(upload.length)];
+      const receive = ["sh", "-c", RECEIVE_PACK, "sh", String(upload.length), "checkout"];
       await kubectl(["exec", "-i", `job/${name}`, "-c", HELPER_CONTAINER, "--", ...receive], upload);
       await wait(`jsonpath={.status.containerStatuses[?(@.name=="${JOB_CONTAINER}")].state.terminated.exitCode}=0`);
       const elapsed = performance.now() - start;

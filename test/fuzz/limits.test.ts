@@ -43,7 +43,7 @@ const aliases = (count, value = "1") => `a: &a ${value}\nb: [${"*a, ".repeat(cou
 
 describe("a limit admits its figure and refuses one more", () => {
   it.each([
-    ["YAML's size", 256 * 1024, (n) => yaml("#".repeat(n)), "larger than 256 KB"],
+    ["YAML's size", 1024 * 1024, (n) => yaml("#".repeat(n)), "larger than 1024 KB"],
     ["YAML's nesting", 64, (n) => yaml(nested(n)), "nested more than 64 deep"],
     ["nesting through an alias", 62, (n) => yaml(aliases(1, nested(n))), "line 2: Values are nested"],
     ["aliases", 1000, (n) => yaml(aliases(n)), "Excessive alias"],

@@ -83,9 +83,16 @@ describeOnCluster("a run during an outage", () => {
     const services = {
       ...{ redis: redis.client, pulls: store, slots: new SlotStore(redis.client, 20), cluster, ref, failures: 20 },
       ...{
-        settings: { runs, grants: {}, throwaway: { templates: {} }, results: { retentionDays: 1 } },
+        settings: {
+          runs,
+          grants: {},
+          throwaway: { templates: {} },
+          results: { retentionDays: 1 },
+          github: { webUrl: "https://github.example" },
+        },
         log: pino({ level: "silent" }),
       },
+      clusters: new Map([["main", cluster]]),
       enqueue: async () => {},
       runClusters,
     };

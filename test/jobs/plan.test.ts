@@ -42,7 +42,7 @@ function scene({ said = [], own = [], pull: changes, record: stored } = {}) {
     subject: pull,
     ref: { installationId: 1, repoId: 1, owner: "harbour", repo: "tide", number: 7 },
     app: { id: 1, login: "slipway[bot]" },
-    settings: { instance: "test", oldestCommandSeconds: 3600, results: {} },
+    settings: { instance: "test", grants: {}, oldestCommandSeconds: 3600, results: {} },
     commands: COMMANDS,
     config: CONFIG_SCHEMA.parse({ approval: { lgtm: 0 } }),
     configProblems: [],

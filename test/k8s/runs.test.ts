@@ -118,7 +118,7 @@ describeOnCluster("runs", () => {
       namespace: instance,
       pod: pod.metadata.name,
       container: "helper",
-      command: ["sh", "-c", RECEIVE_PACK, "sh", "20000000"],
+      command: ["sh", "-c", RECEIVE_PACK, "sh", "20000000", "checkout"],
       async *input() {
         for (let chunk = 0; chunk < 100; chunk++) yield Buffer.alloc(65536);
         throw new Error("the worker died");

@@ -17,7 +17,7 @@ describeOnCluster("a kubeconfig with a tokenFile", () => {
     mkdirSync(join(folder, "secrets"));
     writeFileSync(join(folder, "config"), stringify(config));
     const kubeconfig = relative(".", join(folder, "config"));
-    const settings = { instance: "token", grants: {} };
+    const settings = { instance: "token", grants: {}, podProfiles: {} };
     return {
       token,
       file: join(folder, "secrets/token"),

@@ -41,7 +41,7 @@ it("the sample operator's generated file is current, and drifts when its API cha
 it("the playground grants the sample operator what its build needs, and other repositories no capability", async () => {
   const { grants, problems } = readGrants(await writeGrants((await checkoutOf({})).dir));
   expect(problems).toEqual([]);
-  const capabilitiesOf = (repo) => grantFor(grants.repositories, { owner: "harbour", repo }).capabilities;
+  const capabilitiesOf = (repo) => grantFor({ grants: grants.repositories }, { owner: "harbour", repo }).capabilities;
   expect(capabilitiesOf("greeter-2")).toEqual(imageJob(sampleOperator({})).capabilities);
   expect(capabilitiesOf("project")).toEqual([]);
 });

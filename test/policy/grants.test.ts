@@ -10,11 +10,11 @@ repositories:
   harbour/greeter: { secrets: [login], capabilities: [SYS_CHROOT], caches: { go: caches }, maxPods: 2 }
 `);
 const repo = { installationId: 1, repoId: 7, owner: "Harbour", repo: "greeter" };
-const grant = grantFor(GRANTS, repo);
+const grant = grantFor({ grants: GRANTS }, repo);
 
 it("adds up the entries that match, and grants a stranger nothing", () => {
   expect(grant).toMatchObject({ secrets: ["shared", "login"], maxPods: 2, resources: { cpu: "2" } });
-  const stranger = grantFor(GRANTS, { ...repo, owner: "harbour-fan" });
+  const stranger = grantFor({ grants: GRANTS }, { ...repo, owner: "harbour-fan" });
   expect(stranger).toEqual({ secrets: [], capabilities: [], caches: {}, resources: {} });
 });
 

@@ -34,7 +34,14 @@ function plan(
     revision: { head: HEAD, equivalents: new Set([HEAD]), history: {} },
   };
   const comparison = { changedFiles: ["main.go"], conflicts };
-  const rules = pullRunRules({ snapshot, commandState: { trusts }, comparison, requests: { asked }, active: true });
+  const rules = pullRunRules({
+    snapshot,
+    commandState: { trusts },
+    comparison,
+    requests: { asked },
+    allowance: {},
+    active: true,
+  });
   return planRuns({
     ...rules,
     definitions: define(config),

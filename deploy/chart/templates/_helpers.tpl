@@ -55,7 +55,9 @@ SLIPWAY_S3_BUCKET: {{ .Values.results.bucket | quote }}
 {{- define "slipway.granted" -}}
 {{- $secrets := list }}{{ $kinds := list }}{{ $pool := list }}{{ $stages := false }}
 {{- range .Values.grants.repositories }}
-  {{- $secrets = concat $secrets (.secrets | default list) }}
+  {{- range concat (.secrets | default list) ((.afterMerge).secrets | default list) }}
+    {{- if not (contains "/" .) }}{{ $secrets = append $secrets . }}{{ end }}
+  {{- end }}
   {{- with .staging }}
     {{- $stages = true }}
     {{- $kinds = concat $kinds (.clusterKinds | default list) }}

@@ -34,10 +34,12 @@ export async function checkClusters(settings: Settings, signal: AbortSignal): Pr
       const staging = await checkStaging(name, cluster, settings);
       if (name !== MAIN_CLUSTER) {
         const mayStage = staging.status === "ok" || staging.status === "warning";
-        return [staging, ...(mayStage ? [await tryStagingCluster(name, place)] : [])];
+        const runsJobs = Object.values(settings.podProfiles).some((profile) => profile.cluster === name);
+        const jobs = runsJobs ? [await checkJobRights(name, cluster, settings)] : [];
+        return [...jobs, staging, ...(mayStage ? [await tryStagingCluster(name, place)] : [])];
       }
       const [rights, namespace] = await Promise.all([
-        checkJobRights(cluster, settings),
+        checkJobRights(name, cluster, settings),
         checkJobsNamespace(cluster, settings),
       ]);
       const trials = [rights, namespace].some(({ status }) => status === "failed")
@@ -82,11 +84,13 @@ async function lacking(cluster: Cluster, rights: Right[]): Promise<string> {
   return [...denied].map(([verbs, each]) => `${verbs} on ${listed(each.map(named), "and", each.length)}`).join("; ");
 }
 
-async function checkJobRights(cluster: Cluster, { runs, grants }: Settings): Promise<Check> {
-  const denied = await lacking(cluster, jobRights(runs.namespace, grants));
-  return checked("job rights", `Slipway may run jobs in ${runs.namespace}.`, [
-    denied !== "" && failure(`Slipway lacks ${denied}.`, GRANT_IT),
-  ]);
+async function checkJobRights(name: string, cluster: Cluster, { runs, grants }: Settings): Promise<Check> {
+  const denied = await lacking(cluster, jobRights(runs.namespace, grants, name));
+  return checked(
+    name === MAIN_CLUSTER ? "job rights" : `job rights on ${name}`,
+    `Slipway may run jobs in ${runs.namespace}.`,
+    [denied !== "" && failure(`Slipway lacks ${denied}.`, GRANT_IT)],
+  );
 }
 
 async function checkThrowaways(cluster: Cluster, { throwaway }: Settings): Promise<Check[]> {

@@ -4,6 +4,7 @@ import type { Grants } from "../../config/grants.ts";
 import { NO_STAGING_GRANT, type StagingGrant, stagingGrantFor } from "../../config/staging-grant.ts";
 import { unique } from "../../lib/collections.ts";
 import { itemsOf, RBAC_GROUP, stringsOf } from "../../manifests/manifest.ts";
+import { secretGrant } from "../../policy/runs/grants.ts";
 
 export interface Right {
   /** As kubectl writes it, such as `jobs.batch` or `pods/exec`. */
@@ -18,8 +19,14 @@ const MANAGE = ["get", "list", "create", "patch", "delete"];
 const CRDS = "customresourcedefinitions.apiextensions.k8s.io";
 const on = (resources: string[], verbs: string[]): Right[] => resources.map((resource) => ({ resource, verbs }));
 
-export function jobRights(namespace: string, grants: Grants): Right[] {
-  const secrets = unique(Object.values(grants).flatMap((grant) => grant.secrets));
+export function jobRights(namespace: string, grants: Grants, cluster: string): Right[] {
+  const granted = Object.values(grants).flatMap(({ secrets, afterMerge }) => [
+    ...secrets,
+    ...(afterMerge?.secrets ?? []),
+  ]);
+  const secrets = unique(granted.map((each) => each.replace(/.*\//, ""))).filter((name) =>
+    granted.includes(secretGrant(name, cluster)),
+  );
   return [
     ...on(["jobs.batch"], MANAGE),
     ...on(["pods"], ["list", "watch", "delete"]),

@@ -2,12 +2,13 @@
 import { readdir, readFile, stat } from "node:fs/promises";
 import { basename, dirname, join, relative, resolve } from "node:path";
 import type { z } from "zod";
+import { type Outline, outlineOf } from "../../config/outline.ts";
 import { wording } from "../../config/validate.ts";
 import { readYamlFile } from "../../config/yaml-file.ts";
 import { isMapping } from "../../lib/collections.ts";
 import { messageOf, type Problem, ProblemError, problemsOf } from "../../lib/problem.ts";
 import { decodeVerbatim } from "../../lib/text/decode.ts";
-import { pathMatcher } from "../../lib/text/patterns.ts";
+import { pathMatcher, sameName } from "../../lib/text/patterns.ts";
 import { quoted } from "../../lib/text/words.ts";
 import { parseDocuments } from "../../manifests/kubernetes-yaml.ts";
 import { configFile, pluginsFile } from "./plan/prow-config.ts";
@@ -21,13 +22,22 @@ const unreadable = (path: string) => (error: unknown) => {
   throw new ProblemError({ cause: `Can't read ${quoted(path)}: ${messageOf(error)}.`, remedy: "Correct the path." });
 };
 
-/** To Go, a key without a value is absent. An `emptyDir` without one is still an empty folder. */
-function withoutNulls(value: unknown): unknown {
-  if (Array.isArray(value)) return value.map(withoutNulls);
+const outlines = new Map<z.ZodType, Outline>();
+
+/** Go ignores the case of a known key. To Go, a key without a value is absent, and an item without one is empty. */
+function asGoReads(value: unknown, { shape }: Partial<Outline> = {}): unknown {
+  if (Array.isArray(value)) {
+    const item = shape?.type === "list" ? shape.item : undefined;
+    return value.map((each) => asGoReads(each ?? (item?.shape.type === "scalar" ? "" : {}), item));
+  }
   if (!isMapping(value)) return value;
-  return Object.fromEntries(
-    Object.entries(value).flatMap(([key, each]) => (each === null ? [] : [[key, withoutNulls(each)]])),
-  );
+  const entries = Object.entries(value).flatMap(([key, each]) => {
+    const known = shape?.type === "section" ? shape.keys.find(({ name }) => sameName(name, key)) : undefined;
+    return each === null
+      ? []
+      : [[known?.name ?? key, asGoReads(each, shape?.type === "mapping" ? shape.value : known)]];
+  });
+  return Object.fromEntries(entries);
 }
 
 async function readAs<Schema extends z.ZodType>(schema: Schema, path: string): Promise<z.infer<Schema>> {
@@ -36,7 +46,8 @@ async function readAs<Schema extends z.ZodType>(schema: Schema, path: string): P
     throw new ProblemError({ cause: `${quoted(path)} is larger than 64 MB.`, remedy: "Split it." });
   const [first = {}, ...others] = parseDocuments(decodeVerbatim(bytes), path, MAX_BYTES);
   if (others.length > 0) console.error(`${path} has several documents. As in Prow, only the first is read.`);
-  const { data, error } = schema.safeParse(withoutNulls(first), { error: wording });
+  if (!outlines.has(schema)) outlines.set(schema, outlineOf(schema));
+  const { data, error } = schema.safeParse(asGoReads(first, outlines.get(schema)), { error: wording });
   if (!error) return data;
   // The slower parser knows lines, so it runs only for a file with a fault.
   const { locate } = readYamlFile(path, bytes, "prow", MAX_BYTES);

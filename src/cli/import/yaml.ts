@@ -1,7 +1,7 @@
 import { Document, isScalar, visit } from "yaml";
 import type { Keys } from "./plan/compact.ts";
 
-const LONGEST_ON_ONE_LINE = 100;
+const LONGEST_ON_ONE_LINE = 120;
 /** A job, a fragment or a profile, and what is above them, always takes a line a key. */
 const OPEN_DEPTH = 5;
 

@@ -1,6 +1,7 @@
 // Shortens a repository's jobs by moving the keys that they share into fragments.
 import { ADDING_UP } from "../../../config/fragments.ts";
 import { isMapping } from "../../../lib/collections.ts";
+import { fieldsAt } from "../../../manifests/manifest.ts";
 import { bare, freeName, type Keys, slug } from "./compact.ts";
 
 /** The least that a fragment can hold, as JSON: `[key, value]`, with one entry for `env`, and one item for a list that adds up. */
@@ -8,6 +9,8 @@ type Item = string;
 
 /** A reader looks for these on the job itself. */
 const OWN = ["name", "cron", "every"];
+/** And its command, unless that is longer than this. */
+const LONG_COMMAND = 300;
 /** In characters. A fragment that saves less isn't worth looking up. */
 const LEAST_SAVING = 150;
 const COST_OF_A_USE = 14;
@@ -53,27 +56,29 @@ function keysOf(items: Iterable<Item>): Keys {
 
 const KINDS: Record<string, string> = { manual: "manual", push: "postsubmit", schedule: "periodic" };
 
-/** After the key that says most about it. */
-function nameFor(keys: Keys): string {
-  const { on, check, optional, pod, image, branches, run, command, env, repos } = keys;
+/** After the keys that say most about it, and as few of them as tell it from the others. */
+function nameFor(keys: Keys, isTaken: (name: string) => boolean): string {
+  const { on, check, optional, pod, image, branches, run, command, env, repos, resources } = keys;
   const lastWord = (value: unknown) =>
     JSON.stringify([value].flat()[0])
       .replace(/"}$|"$/, "")
       .split(/[/"]/)
       .at(-1) ?? "";
-  const [firstKey = "shared"] = Object.keys(keys);
-  const name =
-    (on && KINDS[String([on].flat()[0])]) ||
-    (check && "presubmit") ||
-    (branches && `on-${String([branches].flat()[0]).replace(/^regex:|\\/g, "")}`) ||
-    (image && lastWord(image).replace(/[:@].*/, "")) ||
-    pod ||
-    (repos && `with-${lastWord(repos).replace(/@.*/, "")}`) ||
-    ((run || command) && `run-${lastWord(run ?? command)}`) ||
-    (isMapping(env) && Object.keys(env)[0]?.toLowerCase()) ||
-    (optional && "optional") ||
-    firstKey;
-  return slug(slug(String(name)).slice(0, 30)) || "shared";
+  const { cpu } = fieldsAt(fieldsAt(resources).requests);
+  const traits = [
+    (on && KINDS[String([on].flat()[0])]) || (check && "presubmit"),
+    branches && `on-${String([branches].flat()[0]).replace(/^regex:|\\/g, "")}`,
+    image && lastWord(image).replace(/[:@].*/, ""),
+    cpu && `${cpu}-cpu`,
+    pod,
+    repos && `with-${lastWord(repos).replace(/@.*/, "")}`,
+    (run || command) && "script",
+    isMapping(env) && Object.keys(env)[0]?.toLowerCase(),
+    optional && "optional",
+    Object.keys(keys)[0],
+  ].flatMap((each) => (each ? slug(String(each).slice(0, 30)) || [] : []));
+  const names = [traits[0] ?? "shared", ...traits.slice(1, -1).map((each) => `${traits[0]}-${each}`)];
+  return names.find((name) => !isTaken(name)) ?? freeName(names[0] ?? "", isTaken);
 }
 
 interface Draft {
@@ -112,9 +117,10 @@ export interface Unshared {
 export function withSharedKeys(jobs: Unshared[]): { fragments: Record<string, Keys>; jobs: Record<string, Keys> } {
   const fragments = new Map<string, Keys>();
   const names = new Map<string, string>();
+  const isTaken = (name: string) => fragments.has(name);
   const share = (items: Item[], drafts: Draft[], wanted?: string) => {
     const keys = keysOf(items);
-    const name = names.get(items.join()) ?? freeName(wanted ?? nameFor(keys), (each) => fragments.has(each));
+    const name = names.get(items.join()) ?? (wanted ? freeName(wanted, isTaken) : nameFor(keys, isTaken));
     names.set(items.join(), name);
     fragments.set(name, keys);
     for (const draft of drafts) {
@@ -131,7 +137,8 @@ export function withSharedKeys(jobs: Unshared[]): { fragments: Record<string, Ke
     }
     return draft;
   });
-  const isShareable = (item: Item) => !OWN.some((key) => item.startsWith(`["${key}"`));
+  const isShareable = (item: Item) =>
+    ![...OWN, ...(item.length > LONG_COMMAND ? [] : ["run", "command"])].some((key) => item.startsWith(`["${key}"`));
   for (let best = bestBundle(drafts, isShareable); best; best = bestBundle(drafts, isShareable))
     share(best.items, best.jobs);
   return {

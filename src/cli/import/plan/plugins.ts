@@ -16,6 +16,9 @@ interface Counterpart {
 const entryFor = <Entry extends { repos: string[] }>(entries: Entry[], repo: string): Entry | undefined =>
   [repo, ownerOf(repo)].flatMap((name) => entries.find(({ repos }) => hasName(repos, name)) ?? [])[0];
 
+const skipsCollaborators = ({ owners }: ProwPlugins, repo: string): boolean =>
+  [repo, ownerOf(repo)].some((name) => hasName(owners.skip_collaborators, name));
+
 const builtIn =
   (...notes: string[]) =>
   (): Counterpart => ({ notes });
@@ -28,16 +31,15 @@ const COUNTERPARTS: Record<string, (all: ProwPlugins, repo: string) => Counterpa
       reviewApproves: given?.ignore_review_state ? false : undefined,
       lgtmApproves: given?.lgtm_acts_as_approve || undefined,
       issueRequired: given?.issue_required || undefined,
-      skipCollaborators:
-        [repo, ownerOf(repo)].some((name) => hasName(all.owners.skip_collaborators, name)) || undefined,
+      skipCollaborators: skipsCollaborators(all, repo) || undefined,
     };
     return { keys: { approval } };
   },
   lgtm(all, repo) {
     const given = entryFor(all.lgtm, repo);
     return {
+      keys: { approval: { readersVote: skipsCollaborators(all, repo) ? undefined : true } },
       notes: [
-        "A vote takes the triage role, or a place in OWNERS.",
         !given?.review_acts_as_lgtm && "An approving review counts as a vote.",
         given?.trusted_team_for_sticky_lgtm && "No team's votes survive a push, other than a pure rebase.",
       ],
