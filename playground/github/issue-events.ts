@@ -7,11 +7,13 @@ import { userView } from "./views/accounts.ts";
 export interface Details {
   label?: { name: string; color: string };
   assignee?: object;
+  milestone?: { title: string };
   changes?: { title?: { from: string } };
 }
 
-function fieldsOf(issue: Issue, action: string, sender: Account, { label, assignee, changes }: Details) {
+function fieldsOf(issue: Issue, action: string, sender: Account, { label, assignee, milestone, changes }: Details) {
   if (label) return { event: action, label: { name: label.name, color: label.color } };
+  if (milestone) return { event: action, milestone: { title: milestone.title } };
   // GitHub gives the assignee as the actor.
   if (assignee) return { event: action, actor: assignee, assignee, assigner: userView(sender) };
   if (changes?.title) return { event: "renamed", rename: { from: changes.title.from, to: issue.title } };

@@ -29,6 +29,8 @@ export interface Account {
   createdAt: string;
   /** The App that a bot acts for. */
   app?: App;
+  /** An organisation's members, beside those of its teams. */
+  members?: Map<Account, "private" | "public">;
 }
 
 export interface App {
@@ -103,6 +105,7 @@ export interface Repo {
   protections: Map<string, Guard>;
   rulesets: Ruleset[];
   labels: Label[];
+  milestones: Milestone[];
   issues: Issue[];
   suites: CheckSuite[];
   statuses: Status[];
@@ -156,6 +159,15 @@ export interface Ruleset extends RulesetFields {
   guard: Guard;
 }
 
+export interface Milestone {
+  id: number;
+  number: number;
+  title: string;
+  state: "open" | "closed";
+  creator: Account;
+  createdAt: string;
+}
+
 export interface Label {
   id: number;
   name: string;
@@ -187,6 +199,7 @@ export interface Issue extends Post {
   title: string;
   closedAt: string | null;
   stateReason?: string;
+  milestone?: Milestone;
   labels: Label[];
   assignees: Account[];
   comments: Post[];

@@ -19,7 +19,9 @@ import { contentRoutes } from "./routes/contents.ts";
 import { deploymentRoutes } from "./routes/deployments.ts";
 import { issueRoutes } from "./routes/issues.ts";
 import { labelRoutes } from "./routes/labels.ts";
+import { memberRoutes } from "./routes/members.ts";
 import { mergeGroupControl } from "./routes/merge-groups.ts";
+import { milestoneRoutes } from "./routes/milestones.ts";
 import { peopleRoutes } from "./routes/people.ts";
 import { pullRoutes } from "./routes/pulls.ts";
 import { repoRoutes } from "./routes/repos.ts";
@@ -34,6 +36,7 @@ const REST = [
   issueRoutes,
   commentRoutes,
   labelRoutes,
+  milestoneRoutes,
   reviewRoutes,
   checkRoutes,
   statusRoutes,
@@ -42,6 +45,7 @@ const REST = [
   rulesetRoutes,
   stackRoutes,
   peopleRoutes,
+  memberRoutes,
   repoRoutes,
   appRoutes,
   actionsRoutes,

@@ -23,11 +23,16 @@ const MORE: Record<string, string> = {
   kind: "[Labels](#labels)",
   "cherry-pick": "[Backports](backports.md)",
   jira: "[Jira](jira.md)",
+  lifecycle: "[Stale and frozen](issues.md#stale-and-frozen)",
+  "good-first-issue": "[Help wanted](issues.md#help-wanted)",
+  milestone: "[Milestones](issues.md#milestones)",
 };
 
 const row = (command: AnyCommand): string[] => [
-  code(usageOf(command)) + (command.undo ? `, ${code(`/${command.undo}`)}` : "") + (command.onIssues ? " ¹" : ""),
-  command.summary,
+  code(usageOf(command)) +
+    (command.undo ? `, ${code(`/${command.undo}`)}` : "") +
+    (command.issuesOnly ? " ²" : command.onIssues ? " ¹" : ""),
+  command.summary + (command.turnedOnBy ? ` Needs ${code(command.turnedOnBy.key)}.` : ""),
   whoMayUse(command, DEFAULT_CONFIG),
   MORE[command.name] ?? "",
 ];
@@ -39,7 +44,7 @@ export function commandTable(): string {
   const aliases = commands.flatMap(({ aliases = {} }) => Object.keys(aliases)).map((alias) => code(`/${alias}`));
   return paragraphs(
     table(["Command", "What it does", "Who, by default", "More"], commands.map(row)),
-    "¹ Works on issues too.",
+    "¹ Works on issues too. ² Works only on issues.",
     `Prow's other spellings work: ${listed(aliases, "and", aliases.length)}.`,
   );
 }

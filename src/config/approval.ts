@@ -18,6 +18,12 @@ const severalApprovers = section({
 
 export const approvalSchema = section({
   lgtm: intFrom(0).default(1).describe("Votes needed from people other than the author. `0` suits a lone maintainer"),
+  readersVote: z
+    .boolean()
+    .default(false)
+    .describe(
+      "Every collaborator may vote, as in Prow: also those who can only read, such as an organisation's members",
+    ),
   owners: owners
     .default("auto")
     .describe(

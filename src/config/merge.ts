@@ -19,10 +19,22 @@ const queue = section({
     .describe("Checks that report only on pull requests, and so never on a candidate, such as a CLA's"),
 });
 
+const methodLabel = (method: MergeMethod) => labelName.optional().describe(`Such as \`tide/merge-method-${method}\``);
+
+const methodLabels = section({
+  merge: methodLabel("merge"),
+  squash: methodLabel("squash"),
+  rebase: methodLabel("rebase"),
+}).refine((labels) => {
+  const names = Object.values(labels).map((name) => name.toLowerCase());
+  return new Set(names).size === names.length;
+}, "must give each method a label of its own");
+
 export const mergeSchema = section({
   method: oneOf(MERGE_METHODS)
     .optional()
     .describe("`merge`, `squash` or `rebase`. Unset, the first that the repository allows"),
+  methodLabels: methodLabels.prefault({}).describe("[Labels that pick the method](gate.md#the-merge-method)"),
   auto: z.boolean().default(false).describe("Merge when the gate opens, without `/merge`"),
   requiredChecks: listOf(text).default([]).describe("Checks that must be present, on top of branch protection's"),
   ignoreChecks: listOf(text).default([]).describe("Patterns for checks that don't block, unless they are required"),

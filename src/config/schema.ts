@@ -1,6 +1,7 @@
 import { z } from "zod";
 import { approvalSchema } from "./approval.ts";
 import { alsoWritten, intFrom, labelName, listOf, oneOf, REQUIRED, section, text } from "./fields.ts";
+import { commitsSchema, milestonesSchema, neededLabel, organisation } from "./habits.ts";
 import { jiraSchema } from "./jira.ts";
 import { codegenSchema, deploymentFaults, jobsSchema } from "./jobs.ts";
 import { mergeSchema } from "./merge.ts";
@@ -76,12 +77,27 @@ export const configSchemaFor = (commands: CommandKey[]) =>
         .transform((given) => ({ "triage/accepted": "triage" as const, ...given }))
         .describe("From a pattern to the least role that sets those labels by command. Entries add to the default"),
       size: z.boolean().default(false).describe("Keep a `size/…` label"),
+      lifecycle: z.boolean().default(false).describe("Turns on [`/lifecycle`](issues.md#stale-and-frozen)"),
+      helpWanted: z
+        .boolean()
+        .default(false)
+        .describe("On an issue, `/help` [adds `help wanted`](issues.md#help-wanted). Turns on `/good-first-issue`"),
+      needs: listOf(neededLabel)
+        .default([])
+        .describe("[Labels that are on while another is missing](issues.md#missing-labels)"),
     })
       .prefault({})
       .describe("[Labels](commands.md#labels) that are required, that block, and that Slipway adds"),
     approval: approvalSchema.prefault({}).describe("Votes, and [the owners' approval](approval.md)"),
     trust: section({
       bots: listOf(text).default([]).describe("Bots whose pull requests may run code, such as `dependabot[bot]`"),
+      members: z
+        .boolean()
+        .default(false)
+        .describe(
+          "[Members](commands.md#trusting-members) of the repository's organisation may run jobs without Secrets",
+        ),
+      orgs: listOf(organisation).default([]).describe("Other organisations, whose public members may too"),
       outlivesPushes: z
         .boolean()
         .default(false)
@@ -89,6 +105,8 @@ export const configSchemaFor = (commands: CommandKey[]) =>
     })
       .prefault({})
       .describe("[Whose code may run](commands.md#trust)"),
+    commits: commitsSchema.prefault({}).describe("[Rules for commit messages](commits.md)"),
+    milestones: milestonesSchema.optional().describe("[`/milestone`](issues.md#milestones). `{}` turns it on"),
     merge: mergeSchema.prefault({}).describe("What [the gate](gate.md) waits for, and how pull requests land"),
     codegen: codegenSchema
       .default({})

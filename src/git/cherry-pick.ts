@@ -30,7 +30,7 @@ export interface Landed {
 }
 
 /** Newest first. */
-async function log({ dir }: Mirror, args: string[]): Promise<Commit[]> {
+export async function log({ dir }: Mirror, args: string[]): Promise<Commit[]> {
   const output = await git(dir, ["log", "-z", "--topo-order", "--format=%H%n%P%n%an <%ae>%n%at %s%n%B", ...args, "--"]);
   return fields(output).map((entry) => {
     const [sha = "", parents = "", author = "", rest, ...lines] = entry.split("\n");

@@ -27,10 +27,19 @@ export async function readIssue({ octokit, at }: RepoApi, number: number): Promi
   };
 }
 
-/** Gives the logins that GitHub silently didn't assign. */
+/** How many people GitHub assigns to one thread, and takes in one call. */
+const MAX_ASSIGNEES = 10;
+const MAX_ASSIGNING_CALLS = 3;
+
+/** Assigns those who fit, in order. Gives the other logins, which GitHub passes over silently. */
 export async function addAssignees({ octokit, at }: RepoApi, number: number, logins: string[]): Promise<string[]> {
-  const { data } = await octokit.rest.issues.addAssignees({ ...at, issue_number: number, assignees: logins });
-  const assigned = data.assignees?.map(({ login }) => login) ?? [];
+  let assigned: string[] = [];
+  for (let call = 0; call < MAX_ASSIGNING_CALLS && assigned.length < MAX_ASSIGNEES; call++) {
+    const assignees = logins.slice(call * MAX_ASSIGNEES, (call + 1) * MAX_ASSIGNEES);
+    if (assignees.length === 0) break;
+    const { data } = await octokit.rest.issues.addAssignees({ ...at, issue_number: number, assignees });
+    assigned = data.assignees?.map(({ login }) => login) ?? [];
+  }
   return logins.filter((login) => !hasName(assigned, login));
 }
 
@@ -40,6 +49,13 @@ export async function removeAssignees({ octokit, at }: RepoApi, number: number, 
 
 export async function setTitle({ octokit, at }: RepoApi, number: number, title: string): Promise<void> {
   await octokit.rest.issues.update({ ...at, issue_number: number, title });
+}
+
+export const openMilestones = ({ octokit, at }: RepoApi): Promise<{ number: number; title: string }[]> =>
+  listAll(octokit.rest.issues.listMilestones, { ...at, state: "open" });
+
+export async function setMilestone({ octokit, at }: RepoApi, number: number, milestone: number | null): Promise<void> {
+  await octokit.rest.issues.update({ ...at, issue_number: number, milestone });
 }
 
 export async function setIssueState(

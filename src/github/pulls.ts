@@ -113,3 +113,7 @@ const readCommits = async (api: RepoApi, number: number): Promise<SquashedCommit
     author: commit.author?.email ? `${commit.author.name} <${commit.author.email}>` : undefined,
     login: author?.login,
   }));
+
+/** Logins by commit, for the commits whose author's address belongs to an account. */
+export const readCommitAuthors = async (api: RepoApi, number: number): Promise<Map<string, string | undefined>> =>
+  new Map((await listPullCommits(api, number)).map(({ sha, author }) => [sha, author?.login]));

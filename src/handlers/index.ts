@@ -6,7 +6,7 @@ import { COMMANDS } from "../jobs/features.ts";
 import type { RepoRef } from "../lib/pull-ref.ts";
 import { messageFrom, type Post } from "../policy/commands/message.ts";
 import { secondsOf } from "../policy/facts.ts";
-import type { InboxEvent } from "../store/pull-record.ts";
+import { hasCommands, type InboxEvent } from "../store/pull-record.ts";
 import type { PushInboxEvent } from "../store/pushes.ts";
 import type { WebhookEvent } from "../store/queues.ts";
 
@@ -66,11 +66,8 @@ export function registerHandlers(probot: Probot, appId: number, enqueue: Enqueue
       sender: payload.sender?.login ?? "",
       echoable,
     }));
-  const onIssue = async (id: string, payload: InRepository, number: number, post: Post) => {
-    const message = messageFrom(post, COMMANDS);
-    if (message.calls.length === 0) return;
-    await inRepo(id, payload, (repo) => ({ type: "issue", repo, number, notes: [{ type: "message", message }] }));
-  };
+  const onIssue = (id: string, payload: InRepository, number: number, notes: InboxEvent[]) =>
+    inRepo(id, payload, (repo) => ({ type: "issue", repo, number, notes }));
   const onCommit = (
     id: string,
     payload: InRepository,
@@ -87,11 +84,19 @@ export function registerHandlers(probot: Probot, appId: number, enqueue: Enqueue
   probot.on("issue_comment.created", async ({ id, payload }) => {
     const post = postFrom("comment", payload.comment, payload.comment.created_at);
     if (payload.issue.pull_request) await onPull(id, payload, payload.issue.number, messageEvents(post));
-    else await onIssue(id, payload, payload.issue.number, post);
+    else {
+      const commands = messageEvents(post).filter(hasCommands);
+      if (commands.length > 0) await onIssue(id, payload, payload.issue.number, commands);
+    }
   });
-  probot.on("issues.opened", ({ id, payload }) =>
-    onIssue(id, payload, payload.issue.number, postFrom("description", payload.issue, payload.issue.created_at)),
-  );
+  probot.on("issues.opened", ({ id, payload }) => {
+    const description = postFrom("description", payload.issue, payload.issue.created_at);
+    return onIssue(id, payload, payload.issue.number, messageEvents(description).filter(hasCommands));
+  });
+  // For `labels.needs`.
+  probot.on(["issues.reopened", "issues.labeled", "issues.unlabeled"], async ({ id, payload }) => {
+    if (payload.issue.state === "open") await onIssue(id, payload, payload.issue.number, []);
+  });
   probot.on("pull_request_review", ({ id, payload }) =>
     onPull(id, payload, payload.pull_request.number, reviewEvents(payload)),
   );

@@ -4,6 +4,7 @@ import { backports } from "../features/backports/index.ts";
 import { prefixCommand } from "../features/chores/commands/labels.ts";
 import { chores } from "../features/chores/index.ts";
 import { ci } from "../features/ci/index.ts";
+import { commits } from "../features/commits/index.ts";
 import { jira } from "../features/jira/index.ts";
 import { manifestReview } from "../features/manifest-review/index.ts";
 import { mergeQueue } from "../features/merge-queue/index.ts";
@@ -21,6 +22,7 @@ export const FEATURES: AnyFeature[] = [
   ci,
   staging,
   chores,
+  commits,
   backports,
   jira,
 ];

@@ -1,4 +1,4 @@
-// The controller of an issue, which has commands and nothing else.
+// The controller of an issue, which has commands and the labels of `labels.needs`.
 
 import type { ThreadState } from "../features/shared/plan/state.ts";
 import { isServed, type Reconciler } from "../features/shared/services.ts";
@@ -6,6 +6,8 @@ import { readIssue } from "../github/issues.ts";
 import { readRoles } from "../github/repository.ts";
 import { readIssueThread } from "../github/thread.ts";
 import { COMMANDS } from "./features.ts";
+import { keepsIssueLabels, mayNeedLabels, showNeededLabels } from "./issue-labels.ts";
+import { observeThreadGroups } from "./thread/groups.ts";
 import { findMissedCommands, observeRules, openRecord } from "./thread/observe.ts";
 import { postAnswers, runTasks, sendReactions } from "./thread/pending-work.ts";
 import { applyCommands } from "./thread/plan/commands.ts";
@@ -20,7 +22,10 @@ export const reconcileIssue: Reconciler = async (ctx) => {
     pulls.record(ref),
   ]);
   await ctx.assertUnmoved();
-  const subject = (await isServed(ctx, ref)) ? await readIssue(api, ref.number) : undefined;
+  const served = await isServed(ctx, ref);
+  const hasWork = inbox.events.length > 0 || stored?.owesEffects || stored?.tasks.length;
+  if (served && !hasWork && !(await mayNeedLabels(ctx, api))) return undefined;
+  const subject = served ? await readIssue(api, ref.number) : undefined;
   if (!subject) return void (await pulls.setRetention(lease, ref, false));
 
   const [thread, opened] = await Promise.all([readIssueThread(api, ref.number), openRecord(ctx, subject, stored)]);
@@ -36,6 +41,7 @@ export const reconcileIssue: Reconciler = async (ctx) => {
   ]);
   const state: ThreadState = {
     ...{ ...rules, ref, app: api.app, settings, subject, thread, roles },
+    groups: await observeThreadGroups(api, rules.config, messages),
     record: { ...record, seen },
     isResumed: ctx.resumed,
     isIssue: true,
@@ -49,9 +55,11 @@ export const reconcileIssue: Reconciler = async (ctx) => {
   // An issue's record only keeps commands from being done twice, so it expires like a closed pull request's.
   await pulls.setRetention(lease, ref, false);
   await sendReactions(api, keeper);
-  await runTasks({ api, log }, keeper);
+  const isOutdated = await runTasks({ api, log }, keeper);
   await postAnswers(api, keeper);
-  if (keeper.state.record.tasks.length > 0) await ctx.enqueue("issue");
+  if (!isOutdated) await showNeededLabels(api, keeper.state);
+  if (keeper.state.record.tasks.length > 0 || (isOutdated && keepsIssueLabels(state.config)))
+    await ctx.enqueue("issue");
   else await keeper.save({ owesEffects: undefined });
   return undefined;
 };

@@ -10,7 +10,8 @@ import { type CheckFacts, checkProblems, type JudgedCheck, judgeChecks } from ".
 import type { CommandState, LogEntry } from "./command-log.ts";
 import { howToUnhold, LGTM, leastRole, MERGE, roleAllows } from "./commands/permissions.ts";
 import type { Comparison, Review } from "./facts.ts";
-import { besideTheQueue, type Contribution, chooseMethod, pullProblems, wantedLabels } from "./gate.ts";
+import { besideTheQueue, type Contribution, pullProblems, wantedLabels } from "./gate.ts";
+import { isInGroup } from "./groups.ts";
 import { atBest, covers, interruptedSince } from "./heads.ts";
 import {
   HOLD_LABEL,
@@ -21,10 +22,12 @@ import {
   labelProblems,
   labelsByPath,
   NEEDS_REBASE_LABEL,
+  neededLabels,
   planLabels,
   WIP_LABEL,
 } from "./labels.ts";
 import { judgeLgtm, type LgtmVerdict, lgtmProblems, requestedChangesProblems } from "./lgtm.ts";
+import { judgeMethod } from "./merge-method.ts";
 import type { PullSnapshot } from "./snapshot.ts";
 import { authorIsTrusted, mayHaveSecrets } from "./trust.ts";
 
@@ -106,7 +109,9 @@ export function assess(facts: GateInputs): Assessment {
       author: pull.author,
       // With the command off, approving reviews still count.
       mayVote: (login) =>
-        facts.isOwner(login) || atLeast(roleOf(facts.roles, login), voterRole === "off" ? LGTM.role : voterRole),
+        facts.isOwner(login) ||
+        isInGroup(facts, "voters", login) ||
+        atLeast(roleOf(facts.roles, login), voterRole === "off" ? LGTM.role : voterRole),
       hasWriteAccess: (login) => atLeast(roleOf(facts.roles, login), "write"),
     });
   const lgtm = votes(commandState.lgtms);
@@ -121,17 +126,14 @@ export function assess(facts: GateInputs): Assessment {
     kept: [...(commandState.holds.length > 0 ? [HOLD_LABEL] : []), ...(inProgress ? [WIP_LABEL] : [])],
     offered: labelsByPath(comparison.changedFiles, config.labels),
   };
-  const labels = planLabels(
-    pull.labels,
-    wantedLabels([{ blockers: [], labels: own }, ...contributions]),
-    facts.labelMemory,
-  );
+  const labels = planAllLabels(facts, [{ blockers: [], labels: own }, ...contributions]);
   // The gate gives the reason behind these labels, and "remove the label" would be no remedy.
   const explained = (name: string) =>
     (inProgress && sameName(name, WIP_LABEL)) ||
-    [own, facts.approval?.labels].some((wanted) =>
-      Object.keys(wanted?.mirrored ?? {}).some((each) => sameName(each, name)),
-    );
+    [
+      own,
+      ...contributions.filter((each) => each === facts.approval || each.explainsLabels).map((each) => each.labels),
+    ].some((wanted) => Object.keys(wanted?.mirrored ?? {}).some((each) => sameName(each, name)));
 
   // While the configuration is broken, an admin's `/merge` replaces its rules, but only to land the repair.
   const repairs =
@@ -152,7 +154,7 @@ export function assess(facts: GateInputs): Assessment {
     config.labels,
     howToUnhold(config),
   );
-  const method = chooseMethod(request?.method ?? config.merge.method, facts.mergeMethods);
+  const { method, isByLabel } = judgeMethod(request?.method, labels.resulting, config, facts.mergeMethods);
   const checks = judgeChecks(facts, config);
   const problemsOfChecks = checkProblems(checks, facts.requiredChecks, config.merge.ignoreChecks);
   const missingVotes = lgtmProblems(lgtm, onlyRepairs ? 0 : config.approval.lgtm, howToVote);
@@ -163,7 +165,7 @@ export function assess(facts: GateInputs): Assessment {
     ...facts.doubts,
     ...(needsProof ? unprovenProblems(facts) : []),
     ...(config.merge.queue && facts.mergedByGitHub ? [besideTheQueue(facts.mergedByGitHub)] : []),
-    ...((request || automatic) && typeof method !== "string" ? [method] : []),
+    ...((request || automatic || isByLabel) && typeof method !== "string" ? [method] : []),
     ...configProblems,
     ...pullProblems(pull, comparison.conflicts),
     ...missingVotes,
@@ -192,6 +194,13 @@ export function assess(facts: GateInputs): Assessment {
     sections: contributions.flatMap(({ status }) => status || []),
     merge: wanted && !facts.mergedByGitHub && typeof method === "string" ? { by: request?.author, method } : undefined,
   };
+}
+
+/** `labels.needs` goes by the labels as this plan leaves them, so the gate never waits for one to be written. */
+function planAllLabels({ pull, config, labelMemory }: GateInputs, contributions: Contribution[]): LabelPlan {
+  const wanted = wantedLabels(contributions);
+  const needed = neededLabels(planLabels(pull.labels, wanted, labelMemory).resulting, config.labels, "pull-request");
+  return planLabels(pull.labels, { ...wanted, mirrored: { ...needed, ...wanted.mirrored } }, labelMemory);
 }
 
 /** A merge queue candidate is a branch of the repository itself, so code that runs on it gets its Secrets. */

@@ -21,6 +21,12 @@ export const hasSkipMarker = (text: string): boolean => withoutSkipMarkers(text)
 export const turnsCiOff = (message: string): boolean =>
   /\[(skip ci|ci skip|no ci|skip actions|actions skip)\]|^skip-checks: ?true\s*$/im.test(message);
 
+const CLOSES_AN_ISSUE =
+  /\b(clos(e[sd]?)|fix(e[sd])?|resolve[sd]?)[\s:]+(([\w.-]{1,100}\/[\w.-]{1,100})?#|GH-|https?:\/\/\S{1,300}\/issues\/)\d+/i;
+
+/** The first words that would close an issue once they are on the default branch. */
+export const closingWords = (text: string): string | undefined => CLOSES_AN_ISSUE.exec(text)?.[0];
+
 const TRAILER = /^[\w-]+: \S/;
 
 /** `Signed-off-by`, `Co-authored-by` and their like, wherever they stand: a squash leaves them mid-message. */

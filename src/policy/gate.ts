@@ -1,4 +1,3 @@
-import type { MergeMethod } from "../config/merge.ts";
 import type { Problem } from "../lib/problem.ts";
 import { listed, quoted } from "../lib/text/words.ts";
 import type { Pull } from "./facts.ts";
@@ -10,6 +9,8 @@ export interface Contribution {
   /** Marks the owners' approval, which an admin's repair of a broken configuration doesn't need. */
   isApproval?: true;
   labels?: Partial<WantedLabels>;
+  /** The blockers give the reason for each mirrored label, so the gate doesn't name the label as well. */
+  explainsLabels?: true;
   /** A section of the status comment, as Markdown. */
   status?: string;
   /** Ids of findings that the feature shows, beside the review's, for `/ack-review` to cover. */
@@ -37,17 +38,6 @@ export function pullProblems(pull: Pull, conflicts: string[]): Problem[] {
     ...(hasWipTitle(pull.title) ? [wip] : []),
     ...(conflicts.length > 0 ? [conflicting] : []),
   ];
-}
-
-/** The wanted method, or without one the first that the repository allows. */
-export function chooseMethod(wanted: MergeMethod | undefined, allowed: MergeMethod[]): MergeMethod | Problem {
-  const method = wanted ?? allowed[0];
-  if (method && allowed.includes(method)) return method;
-  const commands = allowed.map((each) => quoted(`/merge ${each}`));
-  return {
-    cause: `This repository doesn't allow ${method ? `the ${quoted(method)} method` : "any merge method"} on this branch.`,
-    remedy: allowed.length > 0 ? `Comment ${listed(commands, "or")}.` : "Allow one in the repository's settings.",
-  };
 }
 
 // GitHub's merge API refuses stacks and branches with its own merge queue, so there Slipway gates and GitHub merges.

@@ -1,3 +1,4 @@
+import type { ThreadKind } from "../config/habits.ts";
 import type { Config } from "../config/schema.ts";
 import type { Problem } from "../lib/problem.ts";
 import { hasName, matchesName, pathMatcher, sameName } from "../lib/text/patterns.ts";
@@ -13,6 +14,26 @@ export const HOLD_LABEL = "do-not-merge/hold";
 export const WIP_LABEL = "do-not-merge/work-in-progress";
 export const NEEDS_REBASE_LABEL = "needs-rebase";
 
+export const INVALID_MESSAGE_LABEL = "do-not-merge/invalid-commit-message";
+export const SIGNED_OFF_LABEL = "dco-signoff: yes";
+export const NOT_SIGNED_OFF_LABEL = "dco-signoff: no";
+
+export const HELP_WANTED_LABEL = "help wanted";
+export const GOOD_FIRST_ISSUE_LABEL = "good first issue";
+const HELP_LABELS: LabelDefinition[] = [
+  { name: HELP_WANTED_LABEL, color: "008672", description: "Anyone is welcome to take this on" },
+  { name: GOOD_FIRST_ISSUE_LABEL, color: "7057ff", description: "It suits a new contributor" },
+];
+
+export const LIFECYCLE_LABELS: LabelDefinition[] = [
+  { name: "lifecycle/active", color: "8fc951", description: "Somebody is working on it" },
+  { name: "lifecycle/frozen", color: "d3e2f0", description: "It stays open however quiet it is" },
+  { name: "lifecycle/stale", color: "795548", description: "It has gone quiet, and anyone may close it" },
+  { name: "lifecycle/rotten", color: "604460", description: "It has long been quiet, and anyone may close it" },
+];
+
+const signsOff = ({ commits }: Config) => commits.signOff;
+
 /** Names are patterns. These labels show Slipway's own state, so no command sets them directly. */
 const OWN_LABELS: (LabelDefinition & { on?(config: Config): boolean })[] = [
   { name: LGTM_LABEL, color: "15a83a", description: "A reviewer said /lgtm to this version" },
@@ -23,9 +44,18 @@ const OWN_LABELS: (LabelDefinition & { on?(config: Config): boolean })[] = [
   { name: NEEDS_REBASE_LABEL, color: "e11d21", description: "It conflicts with its base branch" },
   { name: "size/*", color: "ee9900", description: "How many lines it changes", on: ({ labels }) => labels.size },
   { name: "jira/*", color: "0052cc", description: "From the Jira issues in the title", on: ({ jira }) => !!jira },
+  {
+    name: INVALID_MESSAGE_LABEL,
+    color: "e11d21",
+    description: "A commit message or the title must be reworded",
+    on: ({ commits }) => commits.refuse.length > 0,
+  },
+  { name: SIGNED_OFF_LABEL, color: "bfe5bf", description: "Its commits are signed off", on: signsOff },
+  { name: NOT_SIGNED_OFF_LABEL, color: "e11d21", description: "A commit isn't signed off", on: signsOff },
 ];
 
 export const isSlipwaysLabel = (name: string, config: Config): boolean =>
+  config.labels.needs.some(({ label }) => sameName(label, name)) ||
   OWN_LABELS.some((own) => matchesName([own.name], name) && (own.on?.(config) ?? true));
 
 /** For a label that Slipway is about to add. */
@@ -37,6 +67,19 @@ export function definitionOf(name: string): LabelDefinition {
 export const hasWipTitle = (title: string): boolean => /^\W?WIP(\W|$)/i.test(title.trim());
 
 type LabelRules = Config["labels"];
+
+/** The rules of `labels.needs` that these labels don't meet. No rule is met by another's label, or its own. */
+export function unmetNeeds(labels: string[], { needs }: LabelRules, kind: ThreadKind): LabelRules["needs"] {
+  const given = labels.filter((name) => !needs.some(({ label }) => sameName(label, name)));
+  return needs.filter(({ on, unless }) => on.includes(kind) && !given.some((name) => matchesName(unless, name)));
+}
+
+/** For each label that `labels.needs` keeps in such a thread, whether it is to be on. */
+export function neededLabels(labels: string[], rules: LabelRules, kind: ThreadKind): WantedLabels["mirrored"] {
+  const unmet = unmetNeeds(labels, rules, kind).map(({ label }) => label);
+  const kept = rules.needs.filter(({ on }) => on.includes(kind));
+  return Object.fromEntries(kept.map(({ label }) => [label, hasName(unmet, label)]));
+}
 
 export function labelProblems(
   labels: string[],
@@ -57,10 +100,15 @@ export function labelProblems(
   const blocking = labels
     .filter((name) => (sameName(name, HOLD_LABEL) ? holds.length === 0 : matchesName(rules.block, name)))
     .sort()
-    .map((name) => ({
-      cause: `The label ${quoted(name)} blocks it.`,
-      remedy: "Remove the label once it no longer applies.",
-    }));
+    .map((name) => {
+      const need = unmetNeeds(labels, rules, "pull-request").find(({ label }) => sameName(label, name));
+      return {
+        cause: `The label ${quoted(name)} blocks it.`,
+        remedy: need
+          ? `Add a label that matches ${listed(need.unless.map(quoted), "or")}, and Slipway takes that one off.`
+          : "Remove the label once it no longer applies.",
+      };
+    });
   return [...missing, ...held, ...blocking];
 }
 
@@ -76,7 +124,7 @@ export interface LabelDefinition {
 }
 
 /** The labels that a repository must have for its rules to be usable. */
-export const labelDefinitions = ({ labels: rules, review }: Config): LabelDefinition[] =>
+export const labelDefinitions = ({ labels: rules, review, merge }: Config): LabelDefinition[] =>
   [
     ...Object.values(rules.require)
       .flatMap((group) => Object.entries(group))
@@ -85,6 +133,13 @@ export const labelDefinitions = ({ labels: rules, review }: Config): LabelDefini
     ...(review.breakingLabel
       ? [{ name: review.breakingLabel, color: "e11d21", description: "It breaks the API" }]
       : []),
+    ...(rules.lifecycle ? LIFECYCLE_LABELS : []),
+    ...(rules.helpWanted ? HELP_LABELS : []),
+    ...Object.entries(merge.methodLabels).map(([method, name]) => ({
+      name,
+      color: "ffaa00",
+      description: `It lands by the ${method} method`,
+    })),
     ...[LGTM_LABEL, HOLD_LABEL].map(definitionOf),
   ].filter((label, index, all) => all.findIndex(({ name }) => sameName(name, label.name)) === index);
 

@@ -25,6 +25,16 @@ export interface LgtmVerdict {
   changesRequestedBy: string[];
 }
 
+const isDismissedApproval = ({ id, state }: Review, approvals: LogEntry<"approve">[]): boolean =>
+  state === "dismissed" && approvals.some(({ fromState, reviewId }) => fromState && reviewId === id);
+
+/** Only a person's latest verdict counts. An approval that was dismissed is none, and leaves the one before it. */
+export const latestVerdict = (login: string, reviews: Review[], approvals: LogEntry<"approve">[]): Review | undefined =>
+  reviews.findLast(
+    (review) =>
+      sameName(review.author, login) && review.state !== "commented" && !isDismissedApproval(review, approvals),
+  );
+
 /**
  * Whether the voter has requested changes since. Dismissing the request doesn't restore the vote. GitHub doesn't say
  * what a dismissed review was, so it counts as a request for changes unless Slipway saw it approve.
@@ -35,12 +45,12 @@ export const isWithdrawn = (
   approvals: LogEntry<"approve">[],
 ): boolean =>
   reviews.some(
-    ({ id, at, author, state }) =>
-      sameName(author, given.author) &&
-      at >= given.at &&
-      id !== given.reviewId &&
-      (state === "changes_requested" ||
-        (state === "dismissed" && !approvals.some(({ fromState, reviewId }) => fromState && reviewId === id))),
+    (review) =>
+      sameName(review.author, given.author) &&
+      review.at >= given.at &&
+      review.id !== given.reviewId &&
+      (review.state === "changes_requested" ||
+        (review.state === "dismissed" && !isDismissedApproval(review, approvals))),
   );
 
 export function judgeLgtm(facts: LgtmFacts): LgtmVerdict {
@@ -52,10 +62,9 @@ export function judgeLgtm(facts: LgtmFacts): LgtmVerdict {
   );
 
   const stillMeant = lgtms.filter((vote) => {
-    const review = latestOf(vote.author);
+    const review = latestVerdict(vote.author, reviews, approvals);
     if (vote.reviewId !== undefined) {
       const own = reviews.find(({ id }) => id === vote.reviewId);
-      // As on GitHub, only a person's latest verdict counts; a dismissal doesn't revive the one before it.
       if (!own || (own.state !== "commented" && (own !== review || own.state !== "approved"))) return false;
     }
     // An approving review that is its author's latest verdict counts, even if other reviews share its second.

@@ -111,8 +111,15 @@ export function changeProblems(changes: TreeChange[], links: Links): Problem[] {
   ];
 }
 
-export const commitMessage = (head: string, generators: string[], asker: string): string =>
-  `Update generated code\n\nThe output of ${listed(generators)}, as ${asker} asked.\n\n${TRAILER}: ${head}\n`;
+/** `signer` is given where commits must be signed off. */
+export const commitMessage = (
+  head: string,
+  generators: string[],
+  asker: string,
+  signer?: { name: string; email: string },
+): string =>
+  `Update generated code\n\nThe output of ${listed(generators)}, as ${asker} asked.\n\n${TRAILER}: ${head}\n` +
+  (signer ? `Signed-off-by: ${signer.name} <${signer.email}>\n` : "");
 
 /** The head that a commit was generated from. The mark is in git, so it outlasts Redis and a rebase. */
 export const regeneratedFrom = (message: string): string | undefined =>

@@ -4,6 +4,7 @@ import type { Problem } from "../lib/problem.ts";
 import type { RepoRules } from "./commands/command.ts";
 import type { CommandSet } from "./commands/command-set.ts";
 import type { Pull, ShownReview, Subject } from "./facts.ts";
+import type { Groups } from "./groups.ts";
 import type { Revision } from "./heads.ts";
 
 /** What a command is judged against, on an issue or a pull request. */
@@ -12,6 +13,7 @@ export interface ThreadSnapshot extends RepoRules {
   subject: Subject;
   configProblems: Problem[];
   roles: Roles;
+  groups: Groups;
 }
 
 export interface PullSnapshot extends ThreadSnapshot {

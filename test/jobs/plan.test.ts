@@ -64,7 +64,7 @@ function scene({ said = [], own = [], pull: changes, record: stored } = {}) {
   const state = frozen(patched(observed, first[0].patch));
   // What each feature's `observe` finds where it has nothing to report.
   const seenBy = { "ack-review": { findings: [] }, hold: { parents: [] }, freeze: {}, test: {}, "cherry-pick": [] };
-  const features = FEATURES.map((feature) => ({ feature, seen: seenBy[feature.commands[0].name] }));
+  const features = FEATURES.map((feature) => ({ feature, seen: seenBy[feature.commands[0]?.name] }));
   const checks = frozen({ own, external: [], workflowRuns: [], otherBases: [], awaited: [] });
   return { first, state, news, status: { state, checks, twins: [], features } };
 }

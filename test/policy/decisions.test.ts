@@ -1,61 +1,15 @@
 import fc from "fast-check";
 import { describe, expect, test } from "vitest";
-import { COMMANDS, CONFIG_SCHEMA } from "../../src/jobs/features.ts";
 import { assess } from "../../src/policy/assess.ts";
 import { checkProblems } from "../../src/policy/checks/checks.ts";
 import { latestAttempts, wholeRunResults } from "../../src/policy/checks/standing-checks.ts";
-import { commandStateOf, withAction } from "../../src/policy/command-log.ts";
+import { withAction } from "../../src/policy/command-log.ts";
 import { judgeMessage } from "../../src/policy/commands/judge.ts";
-import { messageFrom } from "../../src/policy/commands/message.ts";
 import { unliftedHolds } from "../../src/policy/commands/unlifted-holds.ts";
 import { consentProblem, withObservations } from "../../src/policy/heads.ts";
+import { causes, facts, HEAD, ledgerOf, OLD, said } from "./support.ts";
 
-const [OLD, HEAD] = ["a".repeat(40), "b".repeat(40)];
 const SEEDED = { seed: 7, numRuns: 200 };
-const roles = new Map(Object.entries({ ada: "admin", mira: "maintain", wes: "write", wanda: "write" }));
-
-function facts({ config = {}, pull = {}, commandLog = [], ...rest } = {}) {
-  const subject = {
-    title: "A change",
-    author: "wes",
-    state: "open",
-    head: HEAD,
-    labels: [],
-    baseBranch: "main",
-    baseRepo: { defaultBranch: "main" },
-    ...pull,
-  };
-  return {
-    commands: COMMANDS,
-    pull: subject,
-    subject,
-    repoLabels: [],
-    isOwner: () => false,
-    contributions: [],
-    config: CONFIG_SCHEMA.parse(config),
-    configProblems: [],
-    revision: { head: HEAD, equivalents: new Set([HEAD]), history: { sightings: [{ sha: HEAD, at: 10 }] } },
-    roles,
-    mergeMethods: ["merge"],
-    commandState: commandStateOf(commandLog),
-    recordedSince: 0,
-    reviews: [],
-    comparison: { changedFiles: ["one"], conflicts: [] },
-    checks: [],
-    requiredChecks: [],
-    runs: [],
-    waivers: [],
-    notApplicable: [],
-    labelMemory: { offered: [], placed: [] },
-    doubts: [],
-    ...rest,
-  };
-}
-
-const said = (author, body, id = 1) => messageFrom({ kind: "comment", id, at: 20 + id, author, body }, COMMANDS);
-const ledgerOf = (messages, start = []) =>
-  messages.reduce((commandLog, message) => judgeMessage(message, facts(), commandLog).commandLog, start);
-const causes = (problems) => problems.map(({ cause }) => cause).join(" ");
 const shuffled = (items) => fc.shuffledSubarray(items, { minLength: items.length });
 
 describe("order", () => {

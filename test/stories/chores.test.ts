@@ -1,4 +1,6 @@
 import { describe, expect, test } from "vitest";
+import { PullRequest } from "../../playground/client/index.ts";
+import { commentSays } from "../support/says.ts";
 import { until, useStage } from "../support/stage.ts";
 
 const stage = useStage();
@@ -107,5 +109,122 @@ describe.concurrent("the commands that Prow's users know", () => {
     expect(replies).toContain("is for pull requests");
     expect(help).toContain("/retitle");
     expect(help).not.toContain("/merge");
+  });
+});
+
+describe.concurrent("Prow's habits, once they are turned on", () => {
+  const needs = { label: "needs-kind", unless: "kind/*" };
+  const join = (org, username) => stage.client.as("ada").orgs.setMembershipForUser({ org, username });
+
+  /** The client's pull request does for an issue too, as far as comments and labels go. */
+  async function openIssue(repo, body) {
+    const { data } = await stage.client.as("otto").issues.create({ ...repo.ref, title: "It sinks", body });
+    const thread = new PullRequest(repo, data.number);
+    const read = async () => (await repo.api.issues.get(thread.issue)).data;
+    const has = (...names) =>
+      until(`it has just ${names}`, async () => {
+        expect((await read()).labels.map(({ name }) => name).sort()).toEqual(names);
+        return true;
+      });
+    return { thread, read, has };
+  }
+
+  test("an issue is triaged, offered to newcomers, left to rot and closed", async () => {
+    const repo = await repositoryWithLabels(["kind/bug"], { labels: { lifecycle: true, helpWanted: true, needs } });
+    const { thread, read, has } = await openIssue(repo, "Glug.");
+    await has("needs-kind");
+    await thread.comment("olga", "/kind nosuch bug\n/good-first-issue\n/lifecycle stale\n/lifecycle rotten");
+    await has("good first issue", "help wanted", "kind/bug", "lifecycle/rotten");
+    await commentSays(thread, "replies", "added only `kind/bug`. This repository has no label `kind/nosuch`");
+
+    await thread.unlabel("tris", "kind/bug");
+    await has("good first issue", "help wanted", "lifecycle/rotten", "needs-kind");
+    await thread.comment("olga", "/remove-help\n/close");
+    await has("lifecycle/rotten", "needs-kind");
+    await until("it is closed", async () => (await read()).state === "closed");
+  });
+
+  test("without them, an issue's opening and labels cost only a look at the configuration", async () => {
+    const repo = await repositoryWithLabels(["kind/bug"], { approval: { lgtm: 0 } });
+    const { thread } = await openIssue(repo, "Glug.");
+    await thread.label("tris", "kind/bug");
+    const { id } = (await repo.api.repos.get(repo.ref)).data;
+    await stage.playground.hub.webhooksSettled();
+    await until("Slipway is idle", async () => !(await stage.probe.isBusyWith(`${id}-${thread.number}`)));
+    expect((await stage.requests(repo)).filter(({ path }) => /\/(issues|labels)/.test(path))).toEqual([]);
+  });
+
+  test("a team's member sets a milestone, and a crowd is assigned as far as it fits", async () => {
+    const repo = await stage.repository({ config: { milestones: { teams: ["harbour/nosuch", "harbour/planners"] } } });
+    await stage.client.as("pia").teams.create({ org: "harbour", name: "planners" });
+    await repo.api.issues.createMilestone({ ...repo.ref, title: "Spring tide" });
+    await repo.api.issues.createMilestone({ ...repo.ref, title: "Neap", state: "closed" });
+    const crew = Array.from({ length: 11 }, (_, index) => `hand${index}`);
+    await Promise.all(crew.map((login) => repo.addCollaborator(login)));
+    const { thread, read } = await openIssue(repo, `/milestone Spring tide\n/assign olga ${crew.join(" ")}`);
+    expect(await commentSays(thread, "replies", "didn't assign olga and hand10")).toContain("You have no role here");
+    expect(await read()).toMatchObject({ milestone: null, assignees: { length: 10 } });
+
+    await thread.comment("pia", "/milestone spring tide\n/milestone Neap");
+    await commentSays(thread, "replies", "no open milestone `Neap`. It has `Spring tide`.");
+    expect((await read()).milestone.title).toBe("Spring tide");
+    await thread.comment("wes", "/milestone clear");
+    await until("it has no milestone", async () => (await read()).milestone === null);
+  });
+
+  test("a pull request waits for its kind and a better message, and lands as its label says", async () => {
+    const config = {
+      labels: { needs, block: ["needs-kind", "do-not-merge/*"] },
+      commits: { refuse: "closing-keywords", signOff: true },
+      merge: { methodLabels: { squash: "squash-it" } },
+      approval: { readersVote: true },
+    };
+    const repo = await repositoryWithLabels(["kind/bug"], config);
+    await repo.addCollaborator("rita", "pull");
+    const { pr, copy } = await stage.open(repo, { title: "Fixes #9", body: "/merge\n/label squash-it" });
+    expect(await stage.say(pr, "rita", `/lgtm ${await copy.head()}`)).toEqual(ACCEPTED);
+    const shown = ["dco-signoff: no", "do-not-merge/invalid-commit-message", "lgtm", "needs-kind", "squash-it"];
+    expect((await pr.labels()).sort()).toEqual(shown);
+    const gate = await stage.gate(pr);
+    expect(gate).toContain("Its title would close an issue");
+    expect(gate).not.toContain("invalid-commit-message");
+
+    await copy.git(...gate.match(/`git (rebase --signoff \w+)`/)[1].split(" "));
+    await copy.forcePush();
+    await stage.say(pr, "wes", "/retitle Mend it");
+    expect((await pr.labels()).sort()).toEqual(["dco-signoff: yes", "lgtm", "needs-kind", "squash-it"]);
+    expect((await pr.get()).merged).toBe(false);
+    await pr.comment("wes", "/kind bug");
+    await stage.merged(pr);
+    expect((await repo.api.repos.getCommit({ ...repo.ref, ref: "main" })).data.parents).toHaveLength(1);
+  });
+
+  test("members run jobs and skip the sign-off, and an outsider gains nothing by a member's address", async () => {
+    const jobs = {
+      plain: { image: "toolbox", run: "make" },
+      secret: { image: "toolbox", run: "make", secrets: "key" },
+    };
+    const commits = { signOff: true, signOffExempt: "members" };
+    const repo = await stage.repository({ config: { jobs, commits, trust: { members: true, orgs: "dockyard" } } });
+    await stage.client.as("ada").teams.create({ org: "dockyard", name: "founders" });
+    await Promise.all([join("harbour", "mel"), join("dockyard", "dora")]);
+    const [{ pr: own }, { pr, copy }] = await Promise.all(
+      ["mel", "otto"].map((by) => stage.open(repo, { by, files: { [by]: by } })),
+    );
+    const waits = async (pull, job) => JSON.stringify((await pull.check(`slipway/job/${job}`)).output);
+    expect(await waits(own, "plain")).not.toContain("runs no code yet");
+    expect(await waits(own, "secret")).toContain("nobody with write access has consented");
+    expect(await own.labels()).toEqual(["dco-signoff: yes"]);
+
+    await copy.git("commit", "--amend", "--no-edit", "--author=mel <mel@example.org>");
+    await copy.forcePush();
+    const consent = `/ok-to-test ${await copy.head()}`;
+    expect(await stage.say(pr, "dora", consent)).toEqual(REFUSED);
+    expect(await waits(pr, "plain")).toContain("in no trusted organisation");
+    expect(await pr.labels()).toEqual(["dco-signoff: no"]);
+    await stage.client.as("dora").orgs.setPublicMembershipForAuthenticatedUser({ org: "dockyard", username: "dora" });
+    expect(await stage.say(pr, "dora", consent)).toEqual(ACCEPTED);
+    expect(await waits(pr, "plain")).not.toContain("runs no code yet");
+    expect(await waits(pr, "secret")).toContain("nobody with write access has consented");
   });
 });

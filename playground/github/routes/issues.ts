@@ -20,12 +20,13 @@ import { allows, collaboratorsOf, need } from "../rules/access.ts";
 import { userView } from "../views/accounts.ts";
 import { issueView } from "../views/issues.ts";
 import { labelNames, setLabels } from "./labels.ts";
+import { setMilestone } from "./milestones.ts";
 
 export const title = z.string().trim().min(1).max(256);
 export const threadEdit = z.object({ title, body: z.string().nullable(), state: z.enum(["open", "closed"]) }).partial();
 const logins = z.array(z.string());
 const stateReason = z.enum(["completed", "not_planned", "duplicate", "reopened"]).nullish();
-const triageEdit = z.object({ labels: labelNames, assignees: logins }).partial();
+const triageEdit = z.object({ labels: labelNames, assignees: logins, milestone: z.int().nullable() }).partial();
 
 /** Applies what the issue and pull request routes both take. `changes` holds any made already. */
 export async function editThread(
@@ -78,11 +79,13 @@ function setAssignees(call: RepoCall, issue: Issue, names: string[]): void {
       });
 }
 
-/** Labels and assignees from someone who may not set them are dropped silently, as on GitHub. */
-function triage(call: RepoCall, issue: Issue, { labels, assignees }: z.infer<typeof triageEdit>): void {
+/** Labels, assignees and a milestone from someone who may not set them are dropped silently, as on GitHub. */
+function triage(call: RepoCall, issue: Issue, { labels, assignees, milestone }: z.infer<typeof triageEdit>): void {
   if (!allows(call.actor, call.repo, writeIssues("triage"))) return;
   if (labels) setLabels(call, issue, labels);
   if (assignees) setAssignees(call, issue, assignees);
+  if (milestone !== undefined && allows(call.actor, call.repo, writeIssues("write")))
+    setMilestone(call, issue, milestone);
 }
 
 const namedAssignees = (call: Call): string[] => input(call, z.object({ assignees: logins.default([]) })).assignees;

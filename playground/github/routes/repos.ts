@@ -67,6 +67,7 @@ async function newRepo(hub: Hub, owner: Account, name: string, settings: RepoSet
     protections: new Map(),
     rulesets: [],
     labels: [],
+    milestones: [],
     issues: [],
     suites: [],
     statuses: [],

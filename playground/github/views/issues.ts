@@ -1,4 +1,13 @@
-import { type Account, type Issue, type Label, nodeId, type Post, type Reaction, type Repo } from "../model.ts";
+import {
+  type Account,
+  type Issue,
+  type Label,
+  type Milestone,
+  nodeId,
+  type Post,
+  type Reaction,
+  type Repo,
+} from "../model.ts";
 import { grantedRole } from "../rules/access.ts";
 import { urls, userView, viaApp } from "./accounts.ts";
 
@@ -19,6 +28,24 @@ export const labelView = (repo: Repo, label: Label) => ({
   archived_at: null,
   archived_by: null,
 });
+
+export function milestoneView(repo: Repo, milestone: Milestone) {
+  const { id, number, title, state, creator, createdAt } = milestone;
+  const issues = repo.issues.filter((issue) => issue.milestone === milestone);
+  const url = `${repo.url}/milestones/${number}`;
+  return {
+    ...{ id, number, title, state, url, description: null, due_on: null },
+    node_id: nodeId("MI", id),
+    html_url: `${repo.htmlUrl}/milestone/${number}`,
+    labels_url: `${url}/labels`,
+    creator: userView(creator),
+    open_issues: issues.filter(({ closedAt }) => !closedAt).length,
+    closed_issues: issues.filter(({ closedAt }) => closedAt).length,
+    created_at: createdAt,
+    updated_at: createdAt,
+    closed_at: state === "closed" ? createdAt : null,
+  };
+}
 
 export const reactionView = ({ id, user, content, createdAt }: Reaction) => ({
   id,
@@ -53,7 +80,7 @@ export const threadView = (issue: Issue) => ({
   closed_at: issue.closedAt,
   locked: false,
   active_lock_reason: null,
-  milestone: null,
+  milestone: issue.milestone ? milestoneView(issue.repo, issue.milestone) : null,
   labels: issue.labels.map((label) => labelView(issue.repo, label)),
   assignee: issue.assignees[0] ? userView(issue.assignees[0]) : null,
   assignees: issue.assignees.map(userView),

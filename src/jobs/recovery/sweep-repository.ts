@@ -151,6 +151,8 @@ async function enqueueIfMissed(sweep: RepoSweep, { post, number, isOnPull }: Lis
   const pull = { ...repo, number };
   const record = await pulls.record(pull);
   if (record && (post.at < record.since || isSeen(new Set(record.seen), post))) return false;
+  // With an empty inbox, an issue's controller may stop at the configuration.
+  if (!isOnPull) await pulls.addToInbox(pull, [{ type: "activity" }]);
   await workQueues.enqueue(isOnPull ? "pull" : "issue", { pull });
   return true;
 }

@@ -35,6 +35,9 @@ export async function openRecord(
   return { ...newRecord(since, subject.createdAt >= since), watchedSince };
 }
 
+/** The configuration alone, before anything else is known of the thread. */
+export const observeConfig = (io: RulesReader) => loadConfig(CONFIG_SCHEMA, io.ref, configReader(io, undefined, false));
+
 /** The configuration and the labels that these messages are judged by. */
 export async function observeRules(
   io: RulesReader,
@@ -67,7 +70,7 @@ const absences = new LRUCache<string, string>({ ...upTo(10_000), ttl: 5 * 60_000
 const labels = new LRUCache<number, string[]>({ ...upTo(1000), ttl: 60_000 });
 
 /** Conditional requests don't work for a 404, so it is cached until the next push, but never used before a merge. */
-function configReader({ api, ref, repos }: RulesReader, subject: Subject, isConfirming: boolean): ReadFile {
+function configReader({ api, ref, repos }: RulesReader, subject: Subject | undefined, isConfirming: boolean): ReadFile {
   const read = fileReader(api);
   // If both files were absent, read the owner's file in parallel, so that confirming takes one round trip.
   const owners =
@@ -78,7 +81,7 @@ function configReader({ api, ref, repos }: RulesReader, subject: Subject, isConf
     if (location.owner !== ref.owner || location.path !== CONFIG_PATH || !(isOwn || location.repo === ".github"))
       return read(location);
     const key = `${ref.repoId} ${isOwn ? "own" : "owner's"}`;
-    const { pushedAt, readAt } = subject;
+    const { pushedAt, readAt = 0 } = subject ?? {};
     // Another push in that same second would leave no trace.
     const stamp = isOwn
       ? pushedAt !== undefined && pushedAt < readAt && String(pushedAt)

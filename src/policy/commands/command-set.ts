@@ -36,7 +36,7 @@ export class CommandSet {
   constructor(all: AnyCommand[], forPrefix: (prefix: string) => AnyCommand) {
     this.all = all;
     this.#forPrefix = forPrefix;
-    this.#spellings = spellingsOf(all);
+    this.#spellings = spellingsOf(all.filter(({ turnedOnBy }) => !turnedOnBy));
   }
 
   /** Finds the command that a call means. An alias may be two words long, as `/hold cancel` is. */
@@ -45,27 +45,28 @@ export class CommandSet {
     const [, second = ""] = /^([a-z]+)[.,:;!]?(?:\s|$)/i.exec(args) ?? [];
     const twoWords = this.#spellings.get(`${name} ${second.toLowerCase()}`);
     if (twoWords) return twoWords;
-    const spelling = this.#spellings.get(name) ?? spellingsOf(this.#prefixCommands(config)).get(name);
+    const spelling = this.#spellings.get(name) ?? spellingsOf(this.#configured(config)).get(name);
     return spelling && { ...spelling, args: `${spelling.args} ${args}`.trim() };
   }
 
   /** The command that a mistyped one was probably meant to be. */
-  nearMiss(name: string): (Resolved & { name: string }) | undefined {
+  nearMiss(name: string, config?: Config): (Resolved & { name: string }) | undefined {
     if (NOT_OURS.has(name) || name.length < 4) return undefined;
     const within = name.length < 8 ? 1 : 2;
-    const names = [...this.#spellings.keys()].filter(
+    const spellings = new Map([...this.#spellings, ...spellingsOf(this.#turnedOn(config))]);
+    const names = [...spellings.keys()].filter(
       (each) => Math.abs(each.length - name.length) <= within && !/ |^remove-/.test(each),
     );
     const meant = nearest(name, names, within) ?? "";
-    const spelling = this.#spellings.get(meant);
+    const spelling = spellings.get(meant);
     return spelling && { ...spelling, name: meant };
   }
 
   /** The commands that work in a thread with these rules. */
   enabled(rules: RepoRules): AnyCommand[] {
-    return [...this.all, ...this.#prefixCommands(rules.config)].filter(
+    return [...this.all.filter(({ turnedOnBy }) => !turnedOnBy), ...this.#configured(rules.config)].filter(
       (command) =>
-        (command.onIssues || !rules.isIssue) &&
+        (rules.isIssue ? command.onIssues : !command.issuesOnly) &&
         leastRole(command, rules.config) !== "off" &&
         !command.unavailable?.(rules),
     );
@@ -75,7 +76,14 @@ export class CommandSet {
     return this.all.find(({ tasks }) => tasks?.[type])?.tasks?.[type];
   }
 
-  #prefixCommands(config: Config | undefined): AnyCommand[] {
-    return (config?.labels.prefixes ?? []).filter((prefix) => !this.#spellings.has(prefix)).map(this.#forPrefix);
+  #turnedOn(config: Config | undefined): AnyCommand[] {
+    return this.all.filter(({ turnedOnBy }) => config && turnedOnBy?.isSet(config));
+  }
+
+  /** The commands that exist only by a repository's configuration. */
+  #configured(config: Config | undefined): AnyCommand[] {
+    const turnedOn = this.#turnedOn(config);
+    const isFree = (prefix: string) => !this.#spellings.has(prefix) && !turnedOn.some(({ name }) => name === prefix);
+    return [...turnedOn, ...(config?.labels.prefixes ?? []).filter(isFree).map(this.#forPrefix)];
   }
 }

@@ -6,6 +6,7 @@ import { sameName } from "../../lib/text/patterns.ts";
 import { quoted } from "../../lib/text/words.ts";
 import type { Action, CommandState } from "../command-log.ts";
 import type { Pull, ShownReview, Subject } from "../facts.ts";
+import type { Groups } from "../groups.ts";
 import type { HeadObservation } from "../heads.ts";
 
 /** Work on GitHub or in git that an accepted command leaves to be done. It is stored with the command. */
@@ -47,6 +48,8 @@ export interface ThreadContext extends RepoRules {
   speaker: string;
   role: Role;
   isAuthor: boolean;
+  /** Whether the speaker is in that group. */
+  isIn(group: keyof Groups): boolean;
   /** Whether the command was typed by its `undo` name. */
   undo: boolean;
 }
@@ -89,9 +92,12 @@ export interface CommandSpec<Context, T extends Task = Task> {
   /** The command whose setting applies when this one has none of its own. */
   governedBy?: string;
   /** Describes who may use the command, given the description of the least role. */
-  who?(role: string): string;
+  who?(role: string, config: Config): string;
   /** Lets some people use the command without the role. */
   exempts?(context: Context, args: string): boolean;
+  /** Until that key is set, the command is another bot's, and gets silence. */
+  turnedOnBy?: { key: string; isSet(config: Config): boolean };
+  issuesOnly?: true;
   /** Why the command has nothing to do in this repository. */
   unavailable?(repoRules: RepoRules): Problem | undefined;
   worksWhenClosed?: true;
@@ -133,7 +139,14 @@ export function readArguments<Word extends string>(
   return found;
 }
 
+/** On an issue, a bare `/help` may ask for a label instead. */
+export const listingCommand = ({ config, isIssue }: RepoRules): string =>
+  quoted(isIssue && config.labels.helpWanted ? "/help commands" : "/help");
+
 export const isCancel = (args: string): boolean => /^cancel(\s|$)/i.test(args);
+
+/** One name that may have spaces, and so may be typed in quotation marks. */
+export const unquoted = (args: string): string => args.replace(/^(["`'])(.*)\1$/, "$2");
 
 /** A list of names, with spaces or commas between them. */
 export const wordsOf = (args: string): string[] => args.split(/[\s,]+/).filter(Boolean);

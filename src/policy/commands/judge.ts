@@ -6,6 +6,7 @@ import { type Problem, ProblemError, problemsOf } from "../../lib/problem.ts";
 import { sameName } from "../../lib/text/patterns.ts";
 import { quoted } from "../../lib/text/words.ts";
 import { commandStateOf, entriesBefore, type LogEntry, withAction, withholds } from "../command-log.ts";
+import { isInGroup } from "../groups.ts";
 import { consentProblem, covers } from "../heads.ts";
 import type { PullSnapshot, ThreadSnapshot } from "../snapshot.ts";
 import { isTrusted } from "../trust.ts";
@@ -14,6 +15,7 @@ import {
   type CommandContext,
   type CommandSpec,
   type Decision,
+  listingCommand,
   refusal,
   type Task,
   type ThreadContext,
@@ -44,7 +46,7 @@ export function judgeMessage(
   const judgement: Judgement = { commandLog, tasks: [], refusals: [], accepted: [] };
   // Correcting a bot's spelling could start a conversation that never ends.
   const calls = message.calls.filter(
-    (call) => commands.resolve(call, config) || (!message.byBot && commands.nearMiss(call.name)),
+    (call) => commands.resolve(call, config) || (!message.byBot && commands.nearMiss(call.name, config)),
   );
   if (calls.length > MAX_CALLS) {
     const cause = `That comment has more than ${MAX_CALLS} commands, so none was carried out.`;
@@ -104,7 +106,7 @@ function judgeCall(
   const { commands, config, hasOwners, repoLabels, isIssue, subject, roles } = snapshot;
   const resolved = commands.resolve(call, config);
   if (!resolved) {
-    const meant = commands.nearMiss(call.name);
+    const meant = commands.nearMiss(call.name, config);
     if (!meant || !commands.enabled(snapshot).includes(meant.command)) return [];
     throw refusal("That is not one of Slipway's commands.", `Did you mean ${quoted(`/${meant.name}`)}?`);
   }
@@ -115,6 +117,7 @@ function judgeCall(
     ...{ config, hasOwners, repoLabels, isIssue, subject, speaker, undo },
     role: roleOf(roles, speaker),
     isAuthor: sameName(speaker, subject.author),
+    isIn: (group) => isInGroup(snapshot, group, speaker),
   };
   const decide = <Context>(declaration: CommandSpec<Context>, full: Context) => {
     checkUsable(command, context, snapshot);
@@ -128,7 +131,10 @@ function judgeCall(
   else if ("pull" in snapshot)
     decisions = decide(command, pullContext(command, context, message, snapshot, commandLog));
   else
-    throw refusal("That command is for pull requests, and this is an issue.", "`/help` lists the ones that work here.");
+    throw refusal(
+      "That command is for pull requests, and this is an issue.",
+      `${listingCommand(context)} lists the ones that work here.`,
+    );
   if (message.edited && !onlyHoldBack(decisions, commands)) {
     throw refusal("The comment was edited before Slipway first saw it.", "Type the command in a new comment.");
   }
@@ -167,6 +173,8 @@ function pullContext(
 
 function checkUsable(command: AnyCommand, context: ThreadContext, { configProblems }: ThreadSnapshot): void {
   const { subject, isIssue, config, role } = context;
+  if (command.issuesOnly && !isIssue)
+    throw refusal("That command is for issues, and this is a pull request.", "`/help` lists the ones that work here.");
   if (subject.state !== "open" && !command.worksWhenClosed) {
     throw refusal(
       `This ${isIssue ? "issue" : "pull request"} is ${subject.state}.`,

@@ -29,7 +29,7 @@ export function roleAllows(command: Permission, config: Config, role: Role): boo
 export function whoMayUse(command: Permission, config: Config): string {
   const least = leastRole(command, config);
   const role = least === "anyone" || least === "admin" ? least : `${least} and up`;
-  return command.who?.(role) ?? role;
+  return command.who?.(role, config) ?? role;
 }
 
 export const howToUnhold = (config: Config): string =>

@@ -4,7 +4,7 @@ import { quoted } from "../../lib/text/words.ts";
 import type { CommandState } from "../command-log.ts";
 import type { Comparison } from "../facts.ts";
 import type { PullSnapshot } from "../snapshot.ts";
-import { isTrusted, mayHaveSecrets } from "../trust.ts";
+import { isTrusted, mayHaveSecrets, trustsMembers } from "../trust.ts";
 import { appliesTo, isPrivileged, isStaged, type RunDefinition } from "./definitions.ts";
 import type { RunPlanning } from "./planner.ts";
 
@@ -56,6 +56,10 @@ export const askedAfter = (requests: Requests, at: number): Requests => ({
 
 const OK_TO_TEST = "Someone with write access can look it over and comment `/ok-to-test`.";
 const UNTRUSTED = { cause: "The author has no write access, so this version runs no code yet.", remedy: OK_TO_TEST };
+const NO_MEMBER = {
+  cause: "The author has no write access and is in no trusted organisation, so this version runs no code yet.",
+  remedy: "A member, or someone with write access, can look it over and comment `/ok-to-test`.",
+};
 const NO_SECRETS = {
   cause: "It takes Secrets or capabilities, and nobody with write access has consented to this version.",
   remedy: OK_TO_TEST,
@@ -105,7 +109,7 @@ export function pullRunRules(facts: PullRunFacts): Pick<RunPlanning, "wants" | "
       if (progress === "finished") return undefined;
       if (isStaged(definition) && (!deployment || deployment !== staging?.running)) return UNDEPLOYED;
       const vouch = requests.asked[check];
-      if (!trusted && (vouch ?? "none") === "none") return UNTRUSTED;
+      if (!trusted && (vouch ?? "none") === "none") return trustsMembers(snapshot.config) ? NO_MEMBER : UNTRUSTED;
       if (isPrivileged(definition) && !secretsAllowed && vouch !== "secrets") return NO_SECRETS;
       if (!active) return DORMANT;
       if (kind === "codegen") return undefined;

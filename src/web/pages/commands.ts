@@ -39,12 +39,12 @@ const usage = ({ name, syntax }: AnyCommand): Html =>
   html`<p class="usage"><b>/${name}</b> <span class="muted">${syntax}</span></p>`;
 
 function commandRow(command: AnyCommand, rules: Rules): Html {
-  const { summary, undo, aliases = {}, onIssues } = command;
+  const { summary, undo, aliases = {}, onIssues, issuesOnly } = command;
   const others = Object.keys(aliases).map((alias) => quoted(`/${alias}`));
   const remarks = [
     undo && `${quoted(`/${undo}`)} undoes it.`,
     others.length > 0 && `See also ${listed(others)}.`,
-    onIssues && "It works on issues too.",
+    onIssues && (issuesOnly ? "It works only on issues." : "It works on issues too."),
     // Whether there are owners depends on the pull request's base branch.
     command.unavailable?.({ ...rules, hasOwners: false }) && "It needs owners on the base branch.",
   ];
@@ -54,7 +54,13 @@ function commandRow(command: AnyCommand, rules: Rules): Html {
 
 function offRow(command: AnyCommand, rules: Rules): Html {
   const problem = leastRole(command, rules.config) === "off" ? undefined : command.unavailable?.(rules);
-  const why = problem ? `${problem.cause} ${problem.remedy}` : "This repository has turned it off under `commands`.";
+  const { turnedOnBy } = command;
+  const why =
+    turnedOnBy && !turnedOnBy.isSet(rules.config)
+      ? `${quoted(turnedOnBy.key)} in the configuration turns it on.`
+      : problem
+        ? `${problem.cause} ${problem.remedy}`
+        : "This repository has turned it off under `commands`.";
   return html`${usage(command)}<p class="grow muted">${sentence(why)}</p>`;
 }
 
@@ -86,7 +92,10 @@ export function commandsPage(site: Site): (context: Context<RepoEnv>) => Promise
     const waitMs = reads.has(repo.repoId) ? 0 : readings.take(context.get("visitor"));
     if (waitMs > 0) throw new Limited(waitMs);
     const rules = await reads.memo(repo.repoId, { context: repo });
-    const on = COMMANDS.enabled(rules);
+    const on = [
+      ...COMMANDS.enabled(rules),
+      ...COMMANDS.enabled({ ...rules, isIssue: true }).filter(({ issuesOnly }) => issuesOnly),
+    ];
     const off = COMMANDS.all.filter((command) => !on.includes(command));
     const body = [
       heading(TITLE, "Start any line of a new comment with a command. These are the default branch's rules."),

@@ -81,6 +81,12 @@ describe("it is approved", () => {
       "by an author who cancelled and approved again": { ...byAnn, said: [["ann", "/approve cancel\n/approve"]] },
       "when somebody else cancels": { said: [ANN, ["abe", "/approve cancel"]] },
       "by a review of an earlier head": { reviews: [["ann", "approved", 20]] },
+      "by the first of two reviews, when the second is dismissed": {
+        reviews: [
+          ["ann", "approved"],
+          ["ann", "dismissed", 70],
+        ],
+      },
       "by a comment that crossed a push": { said: [[...ANN, 50]] },
       "by a comment after requesting changes": { reviews: [["ann", "changes_requested"]], said: [ANN] },
       "by /lgtm, where that is set": { ...asApproval, said: [["ann", "/lgtm"]] },

@@ -5,18 +5,18 @@ import { listed, quoted } from "../../../lib/text/words.ts";
 import { refusal, type ThreadContext, wordsOf } from "../../../policy/commands/command.ts";
 import type { Command, ThreadCommand } from "../../shared/feature.ts";
 
-/** GitHub's own limit for assignees. */
-const MAX_PEOPLE = 10;
+/** A refused review request is tried again for each name alone. */
+const MAX_REVIEWERS = 10;
 const LOGIN = /^[\w-]{1,39}$/;
 const LOGIN_OR_TEAM = /^[\w-]{1,39}(\/[\w.-]+)?$/;
 
 /** Defaults to the commenter. */
-function readPeople({ speaker }: ThreadContext, args: string, form: RegExp): string[] {
+function readPeople({ speaker }: ThreadContext, args: string, form: RegExp, most = Infinity): string[] {
   const names = unique(wordsOf(args).map((name) => name.replace(/^@/, "")));
   const odd = names.find((name) => !form.test(name));
   if (odd !== undefined)
     throw refusal(`${quoted(odd)} is not a login.`, "Give only logins, and put any remark on a line of its own.");
-  if (names.length > MAX_PEOPLE) throw refusal(`That names more than ${MAX_PEOPLE} people.`, "Name fewer.");
+  if (names.length > most) throw refusal(`That names more than ${most} people.`, "Name fewer.");
   return names.length > 0 ? names : [speaker];
 }
 
@@ -67,7 +67,13 @@ export const cc: Command<{ type: "request-review"; names: string[]; undo: boolea
   summary: "Requests a review from people, or from you.",
   role: "anyone",
   decide: (context, args) => [
-    { task: { type: "request-review", names: readPeople(context, args, LOGIN_OR_TEAM), undo: context.undo } },
+    {
+      task: {
+        type: "request-review",
+        names: readPeople(context, args, LOGIN_OR_TEAM, MAX_REVIEWERS),
+        undo: context.undo,
+      },
+    },
   ],
   tasks: {
     "request-review": {

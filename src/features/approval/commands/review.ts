@@ -13,9 +13,10 @@ export const lgtm: Command<Assign> = {
   syntax: "[cancel|SHA]",
   aliases: { "remove-lgtm": "cancel" },
   summary: "Says that this version looks good. An approving review does the same.",
-  who: (role) => `${role}, or anyone in OWNERS for a changed file; never the author`,
+  who: (role, { approval }) =>
+    `${approval.readersVote ? "any collaborator" : role}, or anyone in OWNERS for a changed file; never the author`,
   // The author is exempt in order to get the real reason for the refusal, or to cancel.
-  exempts: ({ isAuthor, isOwner }) => isAuthor || isOwner,
+  exempts: ({ isAuthor, isOwner, isIn }) => isAuthor || isOwner || isIn("voters"),
   worksWithoutConfig: true,
   decide({ isAuthor, speaker, commandState, reviewId, consent, covers, hasOwners, pull }, args) {
     if (isCancel(args)) {

@@ -1,10 +1,10 @@
 // Whose approvals still count, regardless of what those people own.
 import type { Config } from "../../../config/schema.ts";
-import { hasName, sameName } from "../../../lib/text/patterns.ts";
+import { hasName } from "../../../lib/text/patterns.ts";
 import { commandStateOf, keyOf, type LogEntry } from "../../../policy/command-log.ts";
 import type { Pull, Review } from "../../../policy/facts.ts";
 import { type Revision, sinceRetarget } from "../../../policy/heads.ts";
-import { isWithdrawn } from "../../../policy/lgtm.ts";
+import { isWithdrawn, latestVerdict } from "../../../policy/lgtm.ts";
 
 export type ApprovalRules = Config["approval"];
 
@@ -47,9 +47,7 @@ function outlivesReviews(
   { reviews, rules }: VoteFacts,
 ): boolean {
   if (!rules.reviewApproves) return !approval.fromState;
-  const verdicts = reviews.filter(({ author, state }) => state !== "commented" && sameName(author, approval.author));
-  const latest = verdicts.at(-1);
-  // As on GitHub, only a person's latest verdict counts; a dismissal doesn't revive the one before it.
+  const latest = latestVerdict(approval.author, reviews, all);
   if (approval.fromState) return latest?.state === "approved" && latest.id === approval.reviewId;
   return !isWithdrawn(approval, reviews, all);
 }

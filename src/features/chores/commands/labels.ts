@@ -1,16 +1,24 @@
 import { atLeast, type Role } from "../../../config/roles.ts";
 import { changeLabels, createMissingLabels } from "../../../github/issues.ts";
+import { type Problem, ProblemError, problemsOf } from "../../../lib/problem.ts";
 import { hasName, matchesName, sameName } from "../../../lib/text/patterns.ts";
 import { listed, nearest, quoted } from "../../../lib/text/words.ts";
-import { type Decision, refusal, type ThreadContext, wordsOf } from "../../../policy/commands/command.ts";
+import { listingCommand, refusal, type ThreadContext, unquoted, wordsOf } from "../../../policy/commands/command.ts";
 import { isSlipwaysLabel, labelDefinitions } from "../../../policy/labels.ts";
 import type { ThreadCommand } from "../../shared/feature.ts";
 
-interface Label {
+export interface Label {
   type: "label";
   names: string[];
   undo: boolean;
+  /** The labels that these take the place of. */
+  replaces?: string[];
+  /** Why the command's other labels are left out. */
+  problems?: Problem[];
 }
+
+/** A remark after the labels would otherwise get a complaint for each word. */
+const MAX_PROBLEMS = 3;
 
 function existingLabel({ repoLabels, subject, undo }: ThreadContext, typed: string, choices: string[]): string {
   const found = [...repoLabels, ...subject.labels].find((name) => sameName(name, typed));
@@ -26,30 +34,52 @@ function existingLabel({ repoLabels, subject, undo }: ThreadContext, typed: stri
   );
 }
 
-/** `open` says whether anyone may change a label, unless it is restricted or holds a merge back. */
-function change(context: ThreadContext, names: string[], open: (name: string) => boolean): Decision<Label>[] {
+/** `isOpen` says whether anyone may change the label, unless it is restricted or holds a merge back. */
+export function assertMayChange(context: ThreadContext, name: string, isOpen = true): void {
   const { config, role, undo } = context;
-  for (const name of names) {
-    if (isSlipwaysLabel(name, config)) {
-      throw refusal(
-        `${quoted(name)} shows what Slipway has recorded.`,
-        "Use the command that it stands for; `/help` lists them.",
-      );
-    }
-    const restrictions = Object.entries(config.labels.restricted).filter(([pattern]) => matchesName([pattern], name));
-    const lifts = undo && matchesName(config.labels.block, name);
-    const needed: Role[] = [
-      ...restrictions.map(([, least]) => least),
-      ...(lifts || !(open(name) || restrictions.length > 0) ? ["triage" as const] : []),
-    ];
-    const lacking = needed.find((least) => !atLeast(role, least));
-    if (lacking)
-      throw refusal(
-        `${undo ? "Removing" : "Adding"} ${quoted(name)} takes the ${lacking} role.`,
-        "Ask someone who has it.",
-      );
+  if (isSlipwaysLabel(name, config)) {
+    const need = config.labels.needs.find(({ label }) => sameName(label, name));
+    throw refusal(
+      `${quoted(name)} shows what Slipway has recorded.`,
+      need
+        ? `It is on until a label matches ${listed(need.unless.map(quoted), "or")}.`
+        : `Use the command that it stands for; ${listingCommand(context)} lists them.`,
+    );
   }
-  return [{ task: { type: "label", names, undo } }];
+  const restrictions = Object.entries(config.labels.restricted).filter(([pattern]) => matchesName([pattern], name));
+  const lifts = undo && matchesName(config.labels.block, name);
+  const needed: Role[] = [
+    ...restrictions.map(([, least]) => least),
+    ...(lifts || !(isOpen || restrictions.length > 0) ? ["triage" as const] : []),
+  ];
+  const lacking = needed.find((least) => !atLeast(role, least));
+  if (lacking)
+    throw refusal(
+      `${undo ? "Removing" : "Adding"} ${quoted(name)} takes the ${lacking} role.`,
+      "Ask someone who has it.",
+    );
+}
+
+/** Changes the labels that it can, and names the others. */
+function changeEach(context: ThreadContext, typed: string[], choices: string[]): Label {
+  const { undo } = context;
+  const names: string[] = [];
+  const refused: Problem[] = [];
+  for (const each of typed) {
+    try {
+      const name = existingLabel(context, each, choices);
+      assertMayChange(context, name);
+      names.push(name);
+    } catch (error) {
+      refused.push(...problemsOf(error));
+    }
+  }
+  const problems = refused.slice(0, MAX_PROBLEMS);
+  if (names.length === 0) throw new ProblemError(...problems);
+  if (problems.length === 0) return { type: "label", names, undo };
+  const done = `Slipway ${undo ? "removed" : "added"} only ${listed(names.map(quoted))}.`;
+  const told = problems.map((each, index) => (index === 0 ? { ...each, cause: `${done} ${each.cause}` } : each));
+  return { type: "label", names, undo, problems: told };
 }
 
 export const label: ThreadCommand<Label> = {
@@ -62,12 +92,13 @@ export const label: ThreadCommand<Label> = {
   onIssues: true,
   worksWhenClosed: true,
   decide(context, args) {
-    const typed = args.replace(/^(["`'])(.*)\1$/, "$2");
+    const typed = unquoted(args);
     if (!typed) throw refusal("That names no label.", "Write `/label LABEL`.");
     const { additional, require } = context.config.labels;
     const required = Object.values(require).flatMap(Object.keys);
     const name = existingLabel(context, typed, context.repoLabels);
-    return change(context, [name], () => matchesName(additional, name) || hasName(required, name));
+    assertMayChange(context, name, matchesName(additional, name) || hasName(required, name));
+    return [{ task: { type: "label", names: [name], undo: context.undo } }];
   },
   tasks: {
     label: {
@@ -77,11 +108,13 @@ export const label: ThreadCommand<Label> = {
         const names = task.names.filter((name) => !wasUndone(done, undone, name));
         return names.length > 0 ? { ...task, names } : undefined;
       },
-      async run({ api }, { subject, config, existingLabels }, { names, undo }) {
+      async run({ api }, { subject, config, existingLabels }, { names, undo, replaces, problems }) {
         const toCreate = labelDefinitions(config).filter(({ name }) => !undo && hasName(names, name));
         await createMissingLabels(api, existingLabels, toCreate);
-        await changeLabels(api, subject.number, undo ? [] : names, undo ? names : []);
-        return { reread: "later" };
+        const replaced = subject.labels.filter((name) => hasName(replaces ?? [], name));
+        await changeLabels(api, subject.number, undo ? [] : names, undo ? names : replaced);
+        // The next task may have to replace what this one has added.
+        return { problems, reread: replaces ? "now" : "later" };
       },
     },
   },
@@ -107,10 +140,8 @@ export function prefixCommand(prefix: string): ThreadCommand<Label> {
       const words = wordsOf(args);
       if (words.length === 0)
         throw refusal("That names no label.", `Choose from ${listed(choices.map(quoted), "and", 20)}.`);
-      const names = words.map((word) =>
-        existingLabel(context, hasName(choices, word) ? word : `${prefix}/${word}`, choices),
-      );
-      return change(context, names, () => true);
+      const typed = words.map((word) => (hasName(choices, word) ? word : `${prefix}/${word}`));
+      return [{ task: changeEach(context, typed, choices) }];
     },
     tasks: label.tasks,
   };

@@ -1,12 +1,10 @@
 import { setIssueState, setPullState, setTitle } from "../../../github/issues.ts";
 import { matchesName } from "../../../lib/text/patterns.ts";
 import { ALSO_THE_AUTHOR, readArguments, refusal } from "../../../policy/commands/command.ts";
+import { closingWords } from "../../../policy/commit-messages.ts";
 import type { ThreadCommand } from "../../shared/feature.ts";
 
 const MAX_TITLE_LENGTH = 256;
-// A title ends up in the merge commit, where these keywords would close an issue.
-const CLOSES_AN_ISSUE =
-  /\b(clos(e[sd]?)|fix(e[sd])?|resolve[sd]?)[\s:]+(([\w.-]+\/[\w.-]+)?#\d|GH-\d|https?:\/\/\S+\/issues\/\d)/i;
 
 export const retitle: ThreadCommand<{ type: "retitle"; title: string }> = {
   name: "retitle",
@@ -18,8 +16,8 @@ export const retitle: ThreadCommand<{ type: "retitle"; title: string }> = {
     if (!title) throw refusal("A title can't be empty.", "Write `/retitle TITLE`.");
     if (title.length > MAX_TITLE_LENGTH)
       throw refusal(`GitHub allows a title ${MAX_TITLE_LENGTH} characters.`, "Shorten it.");
-    if (CLOSES_AN_ISSUE.test(title))
-      throw refusal("That title would close an issue.", "Put such words in the description.");
+    // A title ends up in the merge commit.
+    if (closingWords(title)) throw refusal("That title would close an issue.", "Put such words in the description.");
     return [{ task: { type: "retitle", title } }];
   },
   tasks: {

@@ -54,7 +54,7 @@ async function regeneratePull(
   { asker }: PendingTask,
 ): Promise<TaskResult | undefined> {
   const { mirror } = io;
-  const { pull, app, settings } = state;
+  const { pull, app, settings, config } = state;
   const { message } = await readCommit(mirror, pull.head);
   const { patches, problems } = await readPatches(io, state);
   if (patches.length + problems.length === 0)
@@ -69,7 +69,8 @@ async function regeneratePull(
 
   const generators = patches.map(({ generator }) => generator);
   const committer = botCommitter(app, settings);
-  const commit = { head: sha, patches, committer, message: commitMessage(sha, generators, asker.author) };
+  const signer = config.commits.signOff ? committer : undefined;
+  const commit = { head: sha, patches, committer, message: commitMessage(sha, generators, asker.author, signer) };
   const mustSign = await requiresSignatures(io.api, pull.baseBranch);
   return withPatchCommit(mirror, commit, async (workspace) => {
     const obstacle = mustSign

@@ -7,7 +7,7 @@ import { listed } from "../../../lib/text/words.ts";
 import { type CheckReport, REVIEW_CHECK } from "../../../policy/checks/own-checks.ts";
 import { commandStateOf } from "../../../policy/command-log.ts";
 import type { Contribution } from "../../../policy/gate.ts";
-import { isTrusted } from "../../../policy/trust.ts";
+import { isTrustedByRole } from "../../../policy/trust.ts";
 import type { InboxEvent, ReviewResult, ReviewSpec } from "../../../store/pull-record.ts";
 import type { FeaturePlan } from "../../shared/feature.ts";
 import type { AssessedState, PullState, RecordPatch } from "../../shared/plan/state.ts";
@@ -21,7 +21,7 @@ export function countReruns({ record }: PullState, { events }: { events: InboxEv
 export function specifyReview(state: PullState): RecordPatch | undefined {
   const { config, contents, record, pull, reviewResult: last } = state;
   if (pull.state !== "open" || contents.doubts.length > 0) return undefined;
-  const trusted = isTrusted(state, commandStateOf(record.ledger));
+  const trusted = isTrustedByRole(state, commandStateOf(record.ledger));
   // Consent renews only a review that waited for it.
   const isRenewed = trusted && !record.review?.trusted && last?.awaitsConsent && last.id === record.review?.id;
   const reviewReruns = isRenewed ? (record.reviewReruns ?? 0) + 1 : record.reviewReruns;

@@ -5,8 +5,8 @@ import { sameName } from "../../../lib/text/patterns.ts";
 import { clip } from "../../../lib/text/words.ts";
 import { type CommandContext, isCancel, readArguments } from "../../../policy/commands/command.ts";
 import { HOLD, MERGE, roleAllows, UNHOLD } from "../../../policy/commands/permissions.ts";
-import { chooseMethod } from "../../../policy/gate.ts";
 import { HOLD_LABEL } from "../../../policy/labels.ts";
+import { judgeMethod } from "../../../policy/merge-method.ts";
 import type { Command } from "../../shared/feature.ts";
 
 export const hold: Command = {
@@ -49,12 +49,13 @@ export const merge: Command = {
   syntax: "[merge|squash|rebase|cancel] [SHA]",
   summary: "Merges as soon as nothing blocks it. Any push but a pure rebase cancels the request.",
   worksWithoutConfig: true,
-  decide({ config, mergeMethods, mergedByGitHub, consent }, args) {
+  decide({ config, mergeMethods, mergedByGitHub, consent, pull }, args) {
     if (isCancel(args)) return [{ action: { type: "merge-cancel" } }];
     if (mergedByGitHub) throw new ProblemError(mergedByGitHub);
     const { word: method, sha } = readArguments(merge, args, MERGE_METHODS, true);
-    const chosen = chooseMethod(method ?? config.merge.method, mergeMethods);
-    if (typeof chosen !== "string") throw new ProblemError(chosen);
+    // Labels can still change, so what is wrong with them is for the gate to say.
+    const { method: chosen, isByLabel } = judgeMethod(method, method ? [] : pull.labels, config, mergeMethods);
+    if (typeof chosen !== "string" && !isByLabel) throw new ProblemError(chosen);
     return [{ action: { type: "merge", sha: consent(sha, method), method } }];
   },
 };

@@ -18,6 +18,7 @@ import { triesToUnhold } from "../../../policy/commands/unlifted-holds.ts";
 import type { Pull } from "../../../policy/facts.ts";
 import { mergedByGitHub } from "../../../policy/gate.ts";
 import { COMMANDS } from "../../features.ts";
+import { observePullGroups } from "../../thread/groups.ts";
 import { findMissedCommands, observeRules, openRecord } from "../../thread/observe.ts";
 import { takeInbox, takeMessages } from "../../thread/plan/inbox.ts";
 import type { News } from "../plan/commands.ts";
@@ -166,7 +167,8 @@ async function observeRepository(
     readPeople(),
     isOpen ? unlessMissing(readBaseBranch(api, pull.baseBranch)) : undefined,
   ]);
-  return { ...rules, ...roles, base, io };
+  const known = { ...rules, ...roles, pull, commandLog: record.ledger, isConfirming };
+  return { ...rules, ...roles, base, io, groups: await observePullGroups(api, known, messages) };
 }
 
 /** Before a merge, the head, the base and the people are known, so round two needn't wait for round one. */

@@ -14,7 +14,7 @@ const commandTable = (snapshot: ThreadSnapshot): string =>
       .map((command) => [
         code(usageOf(command)),
         sentence(command.undo ? `${command.summary} \`/${command.undo}\` undoes it.` : command.summary),
-        whoMayUse(command, snapshot.config),
+        sentence(whoMayUse(command, snapshot.config)),
       ]),
   );
 
