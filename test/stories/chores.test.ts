@@ -199,6 +199,20 @@ describe.concurrent("Prow's habits, once they are turned on", () => {
     expect((await repo.api.repos.getCommit({ ...repo.ref, ref: "main" })).data.parents).toHaveLength(1);
   });
 
+  test("the merge queue follows the label, and a backport's commits aren't checked again", async () => {
+    const commits = { signOff: true, signOffExempt: "collaborators" };
+    const merge = { queue: true, methodLabels: { squash: "squash-it" } };
+    const repo = await stage.repository({ config: { commits, merge, approval: { lgtm: 0 } } });
+    await (await repo.clone()).git("push", "origin", "HEAD:refs/heads/v1");
+    const { pr } = await stage.open(repo, { body: "/label squash-it\n/merge\n/cherry-pick v1" });
+    await stage.merged(pr);
+    expect((await repo.api.repos.getCommit({ ...repo.ref, ref: "main" })).data.parents).toHaveLength(1);
+    await commentSays(pr, "backports", "#2");
+    const backport = new PullRequest(repo, 2);
+    await stage.settled(backport);
+    expect(await backport.labels()).toEqual(["dco-signoff: yes"]);
+  });
+
   test("members run jobs and skip the sign-off, and an outsider gains nothing by a member's address", async () => {
     const jobs = {
       plain: { image: "toolbox", run: "make" },

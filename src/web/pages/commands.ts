@@ -61,7 +61,7 @@ function offRow(command: AnyCommand, rules: Rules): Html {
       : problem
         ? `${problem.cause} ${problem.remedy}`
         : "This repository has turned it off under `commands`.";
-  return html`${usage(command)}<p class="grow muted">${sentence(why)}</p>`;
+  return html`${usage(command)}<div class="grow"><p class="muted">${sentence(why)}</p></div>`;
 }
 
 function labelRules({ labels }: Config): Content {

@@ -49,8 +49,8 @@ export type SeenCommits =
   { commits: CommitSummary[]; exempt: string[] } | { doubts: Problem[]; requeueInMs?: number } | undefined;
 
 const WORDING: Record<CommitFault, { does: string; instead: string }> = {
-  "closing-keywords": { does: "would close an issue", instead: "Put such words in the description." },
-  mentions: { does: "would notify somebody", instead: "Leave out the `@`." },
+  "closing-keywords": { does: "would close an issue", instead: "move such words to the description" },
+  mentions: { does: "would notify somebody", instead: "leave out the `@`" },
   fixups: { does: "is still to be folded in", instead: "" },
 };
 
@@ -64,13 +64,16 @@ function faultProblems(fault: CommitFault, commits: CommitSummary[], { pull, con
     return words ? `${shown(commit)} (${quoted(words)})` : [];
   });
   const inTitle = fault !== "fixups" && FINDERS[fault](pull.title);
-  const ofTitle = inTitle && { cause: `Its title ${does} (${quoted(inTitle)}).`, remedy: `${instead} Edit the title.` };
+  const ofTitle = inTitle && {
+    cause: `Its title ${does} (${quoted(inTitle)}).`,
+    remedy: `Edit the title, and ${instead}.`,
+  };
   const ofCommits = named.length > 0 && {
     cause: `${named.length > 1 ? "Each of the commits" : "The commit"} ${listed(named)} ${does}.`,
     remedy:
       fault === "fixups"
         ? `Comment \`/rebase autosquash\`, or run \`git rebase -i --autosquash ${from}\` and force-push.`
-        : `${instead} Reword with \`git rebase -i ${from}\`, and force-push.`,
+        : `Run \`git rebase -i ${from}\`, ${instead}, and force-push.`,
   };
   return [ofTitle || [], ofCommits || []].flat();
 }
