@@ -15,7 +15,7 @@ const grant = grantFor({ grants: GRANTS }, repo);
 it("adds up the entries that match, and grants a stranger nothing", () => {
   expect(grant).toMatchObject({ secrets: ["shared", "login"], maxPods: 2, resources: { cpu: "2" } });
   const stranger = grantFor({ grants: GRANTS }, { ...repo, owner: "harbour-fan" });
-  expect(stranger).toEqual({ secrets: [], capabilities: [], caches: {}, resources: {} });
+  expect(stranger).toEqual({ secrets: [], pods: [], repos: [], capabilities: [], caches: {}, resources: {} });
 });
 
 it.each([

@@ -16,6 +16,8 @@ interface Counterpart {
 const entryFor = <Entry extends { repos: string[] }>(entries: Entry[], repo: string): Entry | undefined =>
   [repo, ownerOf(repo)].flatMap((name) => entries.find(({ repos }) => hasName(repos, name)) ?? [])[0];
 
+const asBot = (app: string) => `${app.replace(/\[bot\]$/, "")}[bot]`;
+
 const skipsCollaborators = ({ owners }: ProwPlugins, repo: string): boolean =>
   [repo, ownerOf(repo)].some((name) => hasName(owners.skip_collaborators, name));
 
@@ -47,13 +49,13 @@ const COUNTERPARTS: Record<string, (all: ProwPlugins, repo: string) => Counterpa
   },
   trigger(all, repo) {
     const given = entryFor(all.triggers, repo);
-    const bots = given?.trusted_apps.map((name) => `${name}[bot]`);
+    const bots = given?.trusted_apps.map(asBot);
     return {
       keys: {
         trust: { members: true, orgs: given?.trusted_org && [given.trusted_org], bots },
         commands: { "ok-to-test": given?.ignore_ok_to_test ? "off" : undefined },
       },
-      notes: ["`/ok-to-test` covers one version, and a job with Secrets or privileges needs a writer's consent."],
+      notes: ["`/ok-to-test` covers one version, and a job with Secrets or privileges needs a writer's consent.", given?.trusted_org && "Of `trusted_org`, only public members are trusted."],
     };
   },
   blunderbuss: ({ blunderbuss: { request_count: count } }) => ({
@@ -87,17 +89,25 @@ const COUNTERPARTS: Record<string, (all: ProwPlugins, repo: string) => Counterpa
   },
   dco(all, repo) {
     const given = scoped(all.dco, repo).at(-1);
-    const signOffExempt = [
-      given?.skip_dco_check_for_members && "members",
-      given?.skip_dco_check_for_collaborators && "collaborators",
-    ];
-    return { keys: { commits: { signOff: true, signOffExempt: signOffExempt.filter(Boolean) } } };
+    const { trusted_apps: apps = [], trusted_org: org, skip_dco_check_for_collaborators: collaborators } = given ?? {};
+    const exemptsSome = given?.skip_dco_check_for_members || collaborators || apps.length > 0;
+    const exempt = ["members", org && `members:${org}`, collaborators && "collaborators", ...apps.map(asBot)];
+    return {
+      keys: { commits: { signOff: true, signOffExempt: exemptsSome ? exempt.filter(Boolean) : undefined } },
+      notes: ["The gate checks sign-offs, and there is no `dco` status, so take that out of branch protection."],
+    };
   },
   milestone({ repo_milestone: teams }, repo) {
     const team = (scoped(teams, repo).at(-1) ?? teams[""])?.maintainers_team;
-    return { keys: { milestones: { teams: team && [`${ownerOf(repo)}/${team}`] } } };
+    return { keys: { milestones: { teams: team && [`${ownerOf(repo)}/${team}`] } }, notes: ["Writers can set a milestone too, as they can by hand."] };
   },
-  invalidcommitmsg: () => ({ keys: { commits: { refuse: ["closing-keywords", "mentions"] } } }),
+  invalidcommitmsg(all, repo) {
+    const checks = entryFor(all.invalid_commit_msg, repo)?.checks ?? [];
+    const refuse = Object.entries({ issueClosingKeywords: "closing-keywords", fixupPrefix: "fixups" }).flatMap(
+      ([prows, ours]) => (checks.some(({ name, disabled }) => name === prows && disabled) ? [] : ours),
+    );
+    return { keys: { commits: { refuse } } };
+  },
   size: () => ({ keys: { labels: { size: true } }, notes: ["The sizes are Prow's defaults."] }),
   help: () => ({ keys: { labels: { helpWanted: true } } }),
   lifecycle: () => ({ keys: { labels: { lifecycle: true } } }),

@@ -40,7 +40,7 @@ export function scopesOf({ config, plugins }: Installation): string[] {
       ...plugins?.repo_milestone,
       ...plugins?.label.restricted_labels,
     }),
-    ...[...approve, ...lgtm, ...triggers].flatMap(({ repos }) => repos),
+    ...[...approve, ...lgtm, ...triggers, ...(plugins?.invalid_commit_msg ?? [])].flatMap(({ repos }) => repos),
     ...rules.map(({ org, repo }) => `${org}/${repo ?? ""}`),
     ...(plugins?.owners.skip_collaborators ?? []),
     ...Object.entries(config.tide.context_options.orgs).flatMap(([org, { repos }]) =>

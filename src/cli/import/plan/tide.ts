@@ -11,6 +11,9 @@ type Tide = ProwConfig["tide"];
 
 const BLOCKED_BY_DEFAULT = ["do-not-merge", "do-not-merge/*"];
 const [CLA_LABEL, CLA_CHECK, DCO_LABEL] = ["cncf-cla: yes", "EasyCLA", "dco-signoff: yes"];
+const NO_DCO_LABEL = "dco-signoff: no";
+/** Prow's own statuses, which linger on open pull requests and never report again. */
+const PROWS_STATUSES = ["tide", "dco"];
 /** Slipway judges these itself, and no label stands for them. */
 const JUDGED = ["lgtm", "approved", CLA_LABEL, DCO_LABEL];
 const MOST_IN_A_BATCH = 32;
@@ -67,6 +70,7 @@ export function importTide(tide: Tide, repo: string, outside: ProwJob[], notes: 
     const query = usualOf(queries.filter((each) => isFor(each, branch)));
     used.add(query);
     const { labels = ["lgtm", "approved"], missingLabels = [] } = query ?? {};
+    const needsSignOff = labels.includes(DCO_LABEL) || missingLabels.includes(NO_DCO_LABEL);
     const policies = contexts.policiesFor(branch);
     const others = labels.filter((each) => !JUDGED.includes(each));
     const everywhere = required.filter((job) => job.always_run && job.branches.length + job.skip_branches.length === 0);
@@ -77,22 +81,22 @@ export function importTide(tide: Tide, repo: string, outside: ProwJob[], notes: 
         require: Object.fromEntries(others.map((each) => [slug(each) || "label", each.split(",")])),
         // Otherwise anyone could add a required label by command.
         restricted: Object.fromEntries(others.flatMap((each) => each.split(",")).map((each) => [each, "triage"])),
-        block: [...BLOCKED_BY_DEFAULT, ...missingLabels.filter((each) => !matchesName(BLOCKED_BY_DEFAULT, each))],
+        block: [...BLOCKED_BY_DEFAULT, ...missingLabels.filter((each) => !matchesName([...BLOCKED_BY_DEFAULT, NO_DCO_LABEL], each))],
       },
       approval: {
         lgtm: labels.includes("lgtm") ? 1 : 0,
         owners: query ? (labels.includes("approved") ? "on" : "off") : "auto",
       },
-      commits: { signOff: labels.includes(DCO_LABEL) || undefined },
+      commits: { signOff: needsSignOff || undefined },
       merge: {
         auto: query !== undefined,
         method: methodOf(tide, repo, branch),
         requiredChecks: unique([
           ...(labels.includes(CLA_LABEL) ? [CLA_CHECK] : []),
-          ...policies.flatMap((each) => each["required-contexts"]),
+          ...policies.flatMap((each) => each["required-contexts"]).filter((each) => !PROWS_STATUSES.includes(each)),
           ...everywhere.map(contextOf),
         ]),
-        ignoreChecks: unique(["tide", ...policies.flatMap((each) => each["optional-contexts"]), ...optional]),
+        ignoreChecks: unique(["tide", ...(needsSignOff ? ["dco"] : []), ...policies.flatMap((each) => each["optional-contexts"]), ...optional]),
       },
     };
   };
