@@ -81,6 +81,7 @@ export interface RepoSettings {
   allow_squash_merge: boolean;
   allow_rebase_merge: boolean;
   delete_branch_on_merge: boolean;
+  has_issues: boolean;
 }
 
 export interface Repo {

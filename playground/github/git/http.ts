@@ -106,9 +106,11 @@ async function receive(
   }
   const response = await backend();
   const refs = await repo.git.readRefs();
+  // GitHub sends no webhook for tags when more than three are pushed at once.
+  const tags = updates.filter(({ ref }) => ref.startsWith("refs/tags/"));
   for (const update of updates)
     if (actor.user && update.before !== update.after && refs.get(update.ref) === update.after)
-      await refMoved(hub, repo, update, actor.user);
+      await refMoved(hub, repo, { ...update, isSilent: tags.length > 3 && tags.includes(update) }, actor.user);
   return response;
 }
 

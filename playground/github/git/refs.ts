@@ -15,6 +15,8 @@ export interface RefUpdate {
   ref: string;
   before?: string;
   after?: string;
+  /** No webhook tells of it. */
+  isSilent?: boolean;
 }
 
 const branchOf = (ref: string): string | undefined => /^refs\/heads\/(.+)/.exec(ref)?.[1];
@@ -165,7 +167,7 @@ export async function refMoved(
       actor: sender,
     });
   }
-  hub.emit(repo, "push", sender, () => pushView(repo, update, sender, { head, forced, changes }));
+  if (!update.isSilent) hub.emit(repo, "push", sender, () => pushView(repo, update, sender, { head, forced, changes }));
   if (branch && head) startOnPush(hub, repo, branch, head, update);
   alongside?.();
   for (const publish of publishers) publish();

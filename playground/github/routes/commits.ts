@@ -10,12 +10,32 @@ import { simplePullView } from "../views/pulls.ts";
 
 const READ = need("read", "contents:read");
 
-const refView = (repo: Repo, ref: string, sha: string) => ({
+const objectView = (repo: Repo, type: string, sha: string) => ({ type, sha, url: `${repo.url}/git/${type}s/${sha}` });
+
+const refView = async (repo: Repo, ref: string, sha: string) => ({
   ref,
   node_id: nodeId("REF", ref),
   url: `${repo.url}/git/${escapePath(ref)}`,
-  object: { type: "commit", sha, url: `${repo.url}/git/commits/${sha}` },
+  object: objectView(repo, ref.startsWith("refs/tags/") ? await repo.git.text(["cat-file", "-t", sha]) : "commit", sha),
 });
+
+async function tagView(repo: Repo, sha: string) {
+  const raw = /^[\da-f]{40}$/.test(sha) ? await repo.git.text(["cat-file", "tag", sha], { accept: [0, 128] }) : "";
+  const [, object = "", type = "", tag, name, email, seconds, message] = found(
+    /^object (\w+)\ntype (\w+)\ntag (.+)\ntagger (.*) <(.*)> (\d+) \S+\s*([\s\S]*)/.exec(raw) ?? undefined,
+  );
+  const date = new Date(Number(seconds) * 1000).toISOString().replace(".000", "");
+  const url = `${repo.url}/git/tags/${sha}`;
+  return {
+    node_id: nodeId("TA", sha),
+    sha,
+    url,
+    tag,
+    message,
+    tagger: { name, email, date },
+    object: objectView(repo, type, object),
+  };
+}
 
 function allRefs(repo: Repo): Map<string, string> {
   if (repo.refs.size === 0) throw new ApiError(409, "Git Repository is empty.");
@@ -83,18 +103,21 @@ async function compare(call: RepoCall) {
 }
 
 export const commitRoutes = [
-  repoRoute("GET /git/ref/{ref+}", READ, ({ repo, param }) => {
+  repoRoute("GET /git/ref/{ref+}", READ, async ({ repo, param }) => {
     const ref = `refs/${param("ref")}`;
-    return ok(refView(repo, ref, found(allRefs(repo).get(ref))));
+    return ok(await refView(repo, ref, found(allRefs(repo).get(ref))));
   }),
-  repoRoute("GET /git/matching-refs/{ref*}", READ, ({ repo, param }) =>
+  repoRoute("GET /git/matching-refs/{ref*}", READ, async ({ repo, param }) =>
     ok(
-      [...allRefs(repo)]
-        .filter(([ref]) => ref.startsWith(`refs/${param("ref")}`))
-        .sort()
-        .map(([ref, sha]) => refView(repo, ref, sha)),
+      await Promise.all(
+        [...allRefs(repo)]
+          .filter(([ref]) => ref.startsWith(`refs/${param("ref")}`))
+          .sort()
+          .map(([ref, sha]) => refView(repo, ref, sha)),
+      ),
     ),
   ),
+  repoRoute("GET /git/tags/{tag_sha}", READ, async ({ repo, param }) => ok(await tagView(repo, param("tag_sha")))),
   repoRoute("POST /git/refs", PUSH, async (call) => {
     const { hub, actor, repo } = call;
     const { ref, sha } = input(call, z.object({ ref: z.string().regex(/^refs\/[^\0]+\/[^\0]+$/), sha: z.string() }));
@@ -102,7 +125,7 @@ export const commitRoutes = [
     const { exitCode } = await repo.git.run(["check-ref-format", ref], { accept: [0, 1] });
     if (exitCode !== 0) throw new ApiError(422, `${ref} is not a valid ref name.`);
     await updateRef(hub, actor, repo, { ref, after: await existingObject(repo, sha) });
-    return created(refView(repo, ref, sha));
+    return created(await refView(repo, ref, sha));
   }),
   repoRoute("PATCH /git/refs/{ref+}", PUSH, async (call) => {
     const { hub, actor, repo } = call;
@@ -111,7 +134,7 @@ export const commitRoutes = [
     if (!force && !(await repo.git.isAncestor(update.before, sha)))
       throw new ApiError(422, "Update is not a fast forward");
     await updateRef(hub, actor, repo, update);
-    return ok(refView(repo, update.ref, sha));
+    return ok(await refView(repo, update.ref, sha));
   }),
   repoRoute("DELETE /git/refs/{ref+}", PUSH, async (call) => {
     await updateRef(call.hub, call.actor, call.repo, existingRef(call));

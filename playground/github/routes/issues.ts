@@ -107,6 +107,7 @@ export const issueRoutes = [
   }),
   repoRoute("POST /issues", need("read", "issues:write"), (call) => {
     const { hub, repo } = call;
+    if (!repo.settings.has_issues) throw new ApiError(410, "Issues are disabled for this repo");
     const asked = input(call, triageEdit.extend({ title, body: z.string().nullish() }));
     const issue = newIssue(hub, repo, signedIn(call), asked.title, asked.body ?? null);
     repo.issues.push(issue);

@@ -24,6 +24,7 @@ const DEFAULTS: RepoSettings = {
   allow_squash_merge: true,
   allow_rebase_merge: true,
   delete_branch_on_merge: false,
+  has_issues: true,
 };
 
 const repoName = z.string().regex(/^(?!\.\.?$)(?!.*\.git$)[\w.-]{1,100}$/);
@@ -36,6 +37,7 @@ const settingsSchema = z
     allow_squash_merge: z.boolean(),
     allow_rebase_merge: z.boolean(),
     delete_branch_on_merge: z.boolean(),
+    has_issues: z.boolean(),
   })
   .partial();
 

@@ -83,7 +83,6 @@ function freshRepoView(repo: Repo) {
     topics: [],
     disabled: false,
     is_template: false,
-    has_issues: true,
     has_downloads: false,
     has_discussions: false,
     has_pages: false,
