@@ -17,8 +17,9 @@ import {
 } from "./fields.ts";
 import { namesCommit } from "./placeholders.ts";
 import type { StagingConfig } from "./staging.ts";
+import { triggerFaults, triggerKeys } from "./triggers.ts";
 
-const TRIGGERS = ["pull-request", "manual", "staging", "staged", "queue", "push"] as const;
+const TRIGGERS = ["pull-request", "manual", "staging", "staged", "queue", "push", "tag", "schedule"] as const;
 export type Trigger = (typeof TRIGGERS)[number];
 
 const MAX_COMBINATIONS = 64;
@@ -77,7 +78,10 @@ const job = section({
   timeout: duration.prefault("2h").describe("How long it may run"),
   on: listOf(oneOf(TRIGGERS))
     .default(["pull-request"])
-    .describe("When it runs: any of `pull-request`, `manual`, `staging`, `staged`, `queue` and `push`"),
+    .describe(
+      "When it runs: any of `pull-request`, `manual`, `staging`, `staged`, `queue`, `push`, `tag` and `schedule`",
+    ),
+  ...triggerKeys,
   cluster: oneOf(["empty", "deployed", "upgraded"])
     .optional()
     .describe("Gives it [a throwaway cluster](clusters.md#jobs) as `KUBECONFIG`: `empty`, `deployed` or `upgraded`"),
@@ -87,7 +91,9 @@ const job = section({
     .describe(
       'Globs that some changed file must match. Unset, any change. `["!docs/**"]` skips a change to docs alone',
     ),
-  branches: listOf(text).default(["*"]).describe("Patterns for the base branch, or the pushed one"),
+  branches: listOf(text)
+    .default(["*"])
+    .describe("Patterns for the base branch, or the pushed one. For a schedule, `*` is the default branch alone"),
   skipBranches: listOf(text).default([]).describe("Patterns for branches on which it doesn't run"),
   optional: z.boolean().default(false).describe("Its failure doesn't block the merge"),
   needs: listOf(text).default([]).describe("Jobs that must pass first. They run whatever their own triggers and paths"),
@@ -138,7 +144,7 @@ function faultsOf(jobs: Record<string, JobConfig>): { path: string[]; message: s
     (byName.get(from)?.needs ?? []).some((next) => next === target || leadsTo(target, next, seen));
 
   return [...byName].flatMap(([name, each]) => {
-    const faults: { path: string[]; message: string }[] = [];
+    const faults: { path: string[]; message: string }[] = triggerFaults(name, each);
     for (const needed of each.needs.filter((other) => !byName.has(other))) {
       faults.push({ path: [name, "needs"], message: `names ${quoted(needed)}, which is not a job` });
     }

@@ -15,10 +15,13 @@ export const ADMIN_PATH = "/admin/queues";
 
 export const repoPath = ({ owner, repo }: Named): string =>
   `/repos/${encodeURIComponent(owner)}/${encodeURIComponent(repo)}`;
-export const sectionPath = (repo: Named, section: "queue" | "staging" | "flakes" | "commands"): string =>
-  `${repoPath(repo)}/${section}`;
+export const sectionPath = (
+  repo: Named,
+  section: "queue" | "staging" | "schedules" | "tags" | "flakes" | "commands",
+): string => `${repoPath(repo)}/${section}`;
 export const pullPath = (pull: Numbered): string => `${repoPath(pull)}/pulls/${pull.number}`;
-/** The number is 0 for a run of a push or of the merge queue. */
+export const schedulePath = (repo: Named, id: string): string => `${sectionPath(repo, "schedules")}/${id}`;
+/** The number is 0 for a run that belongs to no pull request. */
 export const runPath = (pull: Numbered, runId: string): string =>
   `${repoPath(pull)}/runs/${pull.number}/${encodeURIComponent(runId)}`;
 

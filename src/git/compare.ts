@@ -125,3 +125,10 @@ export async function isPureRebase(mirror: Mirror, earlier: string, head: string
   const [merged, tree] = await Promise.all([mergeTrees(mirror, earlier, newBase), treeOf(mirror, head)]);
   return merged.conflicts.length === 0 && merged.tree === tree;
 }
+
+/** Whether the commit is in the history of any of the tips. */
+export async function isReachable(mirror: Mirror, commit: string, tips: string[]): Promise<boolean> {
+  await mirror.fetch(...tips, commit);
+  const input = [commitId(commit), ...tips.map((tip) => `^${commitId(tip)}`), ""].join("\n");
+  return (await git(mirror.dir, ["rev-list", "-1", "--stdin"], { input })).text === "";
+}

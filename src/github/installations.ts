@@ -54,13 +54,20 @@ export async function listInstallations(github: GitHubApp): Promise<Installation
   }));
 }
 
-export const installedRepos = (octokit: Octokit, installationId: number): Promise<RepoRef[]> =>
+export interface ListedRepo {
+  ref: RepoRef;
+  /** Changes with every push, and with the default branch. */
+  version: string;
+}
+
+export const listRepos = (octokit: Octokit, installationId: number): Promise<ListedRepo[]> =>
   allPages(async (page) => {
     const { data } = await octokit.rest.apps.listReposAccessibleToInstallation(page);
-    return data.repositories.map(({ id, owner, name }) => ({
-      installationId,
-      repoId: id,
-      owner: owner.login,
-      repo: name,
+    return data.repositories.map(({ id, owner, name, pushed_at, default_branch }) => ({
+      ref: { installationId, repoId: id, owner: owner.login, repo: name },
+      version: `${pushed_at} ${default_branch}`,
     }));
   });
+
+export const installedRepos = async (octokit: Octokit, installationId: number): Promise<RepoRef[]> =>
+  (await listRepos(octokit, installationId)).map(({ ref }) => ref);

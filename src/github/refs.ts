@@ -1,11 +1,29 @@
 import { isRefusal, reasonOf, unlessMissing, unlessStatus } from "./errors.ts";
-import type { RepoApi } from "./repo.ts";
+import { listAll, type RepoApi } from "./repo.ts";
 
 const short = (ref: string) => ref.replace(/^refs\//, "");
 
 /** Asks for the ref, since the branch route answers for a renamed branch's old name too. */
 export const branchTip = async ({ octokit, at }: RepoApi, branch: string): Promise<string | undefined> =>
   (await unlessMissing(octokit.rest.git.getRef({ ...at, ref: `heads/${branch}` })))?.data.object.sha;
+
+/** Tags can name tags. */
+const MAX_TAG_DEPTH = 5;
+
+/** `object` is an annotated tag's own id. Undefined when there is no such tag, or it leads to no commit. */
+export async function readTag(
+  { octokit, at }: RepoApi,
+  tag: string,
+): Promise<{ object: string; commit: string } | undefined> {
+  const named = (await unlessMissing(octokit.rest.git.getRef({ ...at, ref: `tags/${tag}` })))?.data.object;
+  let target = named;
+  for (let depth = 0; target?.type === "tag" && depth < MAX_TAG_DEPTH; depth++)
+    target = (await octokit.rest.git.getTag({ ...at, tag_sha: target.sha })).data.object;
+  return named && target?.type === "commit" ? { object: named.sha, commit: target.sha } : undefined;
+}
+
+export const protectedTips = async ({ octokit, at }: RepoApi): Promise<string[]> =>
+  (await listAll(octokit.rest.repos.listBranches, { ...at, protected: true })).map(({ commit }) => commit.sha);
 
 export const refsUnder = async ({ octokit, at }: RepoApi, prefix: string): Promise<string[]> =>
   (await octokit.rest.git.listMatchingRefs({ ...at, ref: short(prefix) })).data

@@ -134,7 +134,7 @@ export function registerHandlers(probot: Probot, appId: number, enqueue: Enqueue
   });
 
   probot.on("push", async ({ id, payload }) => {
-    const branch = payload.ref.match(/^refs\/heads\/(.+)/)?.[1];
+    const [, kind, branch] = /^refs\/(heads|tags)\/(.+)/.exec(payload.ref) ?? [];
     const isDefault = branch === payload.repository.default_branch;
     if (!branch) return;
     const forPushes: PushInboxEvent = {
@@ -145,7 +145,11 @@ export function registerHandlers(probot: Probot, appId: number, enqueue: Enqueue
       after: payload.after,
       byBot: payload.sender?.type === "Bot",
     };
-    await inRepo(id, payload, (repo) => ({ type: "branch", repo, branch, isDefault, forPushes }));
+    await inRepo(id, payload, (repo) =>
+      kind === "tags"
+        ? { type: "tag", repo, forPushes: { ...forPushes, isTag: true } }
+        : { type: "branch", repo, branch, isDefault, forPushes },
+    );
   });
 
   registerInstallationHandlers(probot, enqueue);

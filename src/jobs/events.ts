@@ -1,13 +1,14 @@
 // Processes one job of the events queue, a webhook or a burst of them, and enqueues the controllers concerned.
 
 import type { Job } from "bullmq";
+import { noteBranchPush } from "../features/ci/schedules/prompts.ts";
 import { isServed, type Services } from "../features/shared/services.ts";
 import { allFinished, groupBy } from "../lib/collections.ts";
 import { pullKey, type RepoRef } from "../lib/pull-ref.ts";
 import { SURGE_INTERVAL_MS } from "../lib/surge.ts";
 import type { EventsJob } from "../store/event-queue.ts";
 import { hasCommands, type InboxEvent } from "../store/pull-record.ts";
-import { pushesOf } from "../store/pushes.ts";
+import { PUSHES_NUMBER, pushesOf } from "../store/pushes.ts";
 import type { Controller, ReconcileRequest, WebhookEvent, WebhookJob } from "../store/queues.ts";
 import { hasGreenGate } from "../store/repos.ts";
 import { opened, type Versioned, versioned } from "../store/store.ts";
@@ -119,7 +120,11 @@ async function requestsFor(services: Services, event: InRepository, delivery: st
       ]);
       return [...controllers, ...numbers.map((number) => about("pull", number, event.notes))];
     }
+    case "tag":
+      await services.pushes.addToInbox(event.repo, event.forPushes);
+      return [about("push", PUSHES_NUMBER)];
     case "branch": {
+      await noteBranchPush(services, event, delivery);
       const [controllers, open] = await Promise.all([
         repoControllers(services, event, delivery),
         repos.openPulls(event.repo),

@@ -1,5 +1,6 @@
 // Follows which repositories the App is installed on.
 
+import { askForSync } from "../features/ci/schedules/prompts.ts";
 import { isServed, type Services, servesAnyOf } from "../features/shared/services.ts";
 import { isRefusal, unlessMissing } from "../github/errors.ts";
 import { installedRepos } from "../github/installations.ts";
@@ -100,13 +101,12 @@ export function gentlePace(writesPerMinute: number): () => number {
   };
 }
 
-/** Gives pull requests that were already open their checks. */
-export async function adopt(
-  { github, workQueues, settings, log }: Services,
-  { repos, delivery }: AdoptionJob,
-): Promise<void> {
+/** Gives pull requests that were already open their checks, and starts the schedules. */
+export async function adopt(services: Services, { repos, delivery }: AdoptionJob): Promise<void> {
+  const { github, workQueues, settings, log } = services;
   const nextTurn = gentlePace(settings.github.writesPerMinute);
   for (const repo of repos) {
+    await askForSync(services, repo, delivery);
     // One deleted repository mustn't keep the other repositories from getting their checks.
     const numbers = await openPullNumbers(github.client(repo.installationId), repo).catch((error: unknown) => {
       if (!isRefusal(error)) throw error;

@@ -3,6 +3,7 @@
 import type { Job } from "bullmq";
 import { reconcilePushes } from "../features/ci/pushes/controller.ts";
 import { reconcileRuns } from "../features/ci/runs/controller.ts";
+import { reconcileSchedules } from "../features/ci/schedules/controller.ts";
 import { reconcileReview } from "../features/manifest-review/controller.ts";
 import { reconcileQueue } from "../features/merge-queue/controller/index.ts";
 import { stagingTrouble } from "../features/shared/plan/state.ts";
@@ -31,6 +32,7 @@ const RECONCILERS: Record<Controller, Reconciler> = {
   issue: reconcileIssue,
   review: reconcileReview,
   push: reconcilePushes,
+  schedule: reconcileSchedules,
   queue: (ctx) => reconcileQueue(ctx, confirmQueueEntry),
 };
 const CALL_GITHUB: Controller[] = ["pull", "issue", "push", "queue"];

@@ -18,6 +18,7 @@ import { PullStore } from "../store/pulls.ts";
 import { PushStore } from "../store/pushes.ts";
 import { WorkQueues } from "../store/queues.ts";
 import { RepoStore } from "../store/repos.ts";
+import { ScheduleStore } from "../store/schedules.ts";
 import { SlotStore } from "../store/slots.ts";
 import { foundStore } from "../store/store.ts";
 import { ThrottleStore } from "../store/throttle.ts";
@@ -42,6 +43,7 @@ export function createServices(settings: Settings, probot: Probot, redis: Redis,
     pulls: new PullStore(redis),
     repos: new RepoStore(redis),
     pushes: new PushStore(redis),
+    schedules: new ScheduleStore(redis),
     overviews: new OverviewStore(redis),
     mergeQueues: new MergeQueueStore(redis),
     slots: new SlotStore(redis, settings.maxPods),

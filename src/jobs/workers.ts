@@ -1,5 +1,6 @@
 import { Worker, type WorkerOptions } from "bullmq";
 import { followWatchedLogs } from "../features/ci/runs/live-logs.ts";
+import { noteTick } from "../features/ci/schedules/prompts.ts";
 import { retryDelay } from "../features/shared/retry.ts";
 import type { Services } from "../features/shared/services.ts";
 import { issueKubeconfig } from "../features/staging/throwaway/for-people.ts";
@@ -15,8 +16,10 @@ import {
   EVENTS_QUEUE,
   QUEUE_PREFIX,
   SWEEP_QUEUE,
+  TICKS_QUEUE,
   URGENT_QUEUE,
 } from "../store/queues.ts";
+import { tickOf } from "../store/schedulers.ts";
 import { opened, type Versioned } from "../store/store.ts";
 import { keepDiskInOrder } from "./disk.ts";
 import { runEvents } from "./events.ts";
@@ -50,6 +53,7 @@ export async function startWorkers(services: Services): Promise<{ stop(): Promis
     new Worker(URGENT_QUEUE, (job) => runReconcile(services, "pull", job), options),
     new Worker(BACKGROUND_QUEUE, (job) => runReconcile(services, "pull", job), { ...options, concurrency: 2 }),
     new Worker<Versioned<AdoptionJob>>(ADOPTIONS_QUEUE, (job) => adopt(services, opened(job.data)), oneAtATime),
+    new Worker(TICKS_QUEUE, (job) => noteTick(services, tickOf(job)), options),
     new Worker(SWEEP_QUEUE, () => sweep(services), oneAtATime),
     new Worker<Versioned<KubeconfigRequest>>(
       CLUSTERS_QUEUE,

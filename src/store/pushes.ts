@@ -1,4 +1,4 @@
-// The jobs that pushes to a repository's branches have started.
+// The jobs that pushes to a repository's branches and tags have started.
 import type { PullRef, RepoRef } from "../lib/pull-ref.ts";
 import type { WantedRun } from "../policy/runs/planner.ts";
 import { addToInbox, type Inbox, readInbox } from "./inbox.ts";
@@ -19,6 +19,8 @@ export interface Pushed {
   before: string;
   after: string;
   byBot?: boolean;
+  /** `branch` is a tag's name, and `before` and `after` may be annotated tags' own ids. */
+  isTag?: true;
 }
 
 export interface Rerun {
@@ -43,9 +45,17 @@ export interface PushJob {
   cancel?: string;
 }
 
-/** One commit as the tip of one branch. */
+/** One commit as the tip of one branch, or as what one tag names. */
 export interface Build {
   branch: string;
+  /** Set when `branch` is a tag's name. */
+  tag?: {
+    /** An annotated tag's own id, or else the commit. */
+    object: string;
+    pushedAtMs: number;
+    /** Why its jobs weren't started. */
+    obstacle?: "unread" | "configuration";
+  };
   sha: string;
   /** The commits that it is compared with for `paths`. */
   since: string[];

@@ -3,6 +3,7 @@ import type { Redis } from "ioredis";
 import { type PullRef, pullKey, type RepoRef } from "../lib/pull-ref.ts";
 import type { InboxEvent } from "./pull-record.ts";
 import type { PushInboxEvent } from "./pushes.ts";
+import { Schedulers } from "./schedulers.ts";
 import { decode, encode, versioned } from "./store.ts";
 
 export const QUEUE_PREFIX = "slipway:queue";
@@ -14,6 +15,7 @@ export type WebhookEvent =
   | { type: "issue"; repo: RepoRef; number: number; notes: InboxEvent[] }
   | { type: "commit"; repo: RepoRef; sha: string; notes: InboxEvent[]; forPushes?: PushInboxEvent }
   | { type: "branch"; repo: RepoRef; branch: string; isDefault: boolean; forPushes?: PushInboxEvent }
+  | { type: "tag"; repo: RepoRef; forPushes: PushInboxEvent }
   | { type: "installed"; installationId: number; owner: string; repos: RepoRef[] | "all" }
   /** Somebody's access may have changed, to one repository or to any of an installation's. */
   | { type: "access"; installationId: number; repoId?: number }
@@ -30,7 +32,7 @@ export interface WebhookJob {
 /** The controllers of a pull request, each with its own queue and lease. */
 export const PULL_CONTROLLERS = ["pull", "runs", "staging", "review"] as const;
 /** These controllers work on a whole repository, under `PUSHES_NUMBER`. */
-export const REPO_CONTROLLERS = ["push", "queue"] as const;
+export const REPO_CONTROLLERS = ["push", "queue", "schedule"] as const;
 export const CONTROLLERS = [...PULL_CONTROLLERS, ...REPO_CONTROLLERS, "issue"] as const;
 export type Controller = (typeof CONTROLLERS)[number];
 
@@ -52,6 +54,8 @@ export const ADOPTIONS_QUEUE = "adoptions";
 export const SWEEP_QUEUE = "sweep";
 /** Work on throwaway clusters that belongs to no reconcile. */
 export const CLUSTERS_QUEUE = "clusters";
+/** The jobs that BullMQ's schedulers make, one for each tick of a schedule. */
+export const TICKS_QUEUE = "ticks";
 /** Reconciles of the pull controller that nobody is waiting for. */
 export const BACKGROUND_QUEUE = "background";
 /** Reconciles of the pull controller that may have to close a green gate. */
@@ -63,6 +67,7 @@ const WORK_QUEUES = [
   ADOPTIONS_QUEUE,
   SWEEP_QUEUE,
   CLUSTERS_QUEUE,
+  TICKS_QUEUE,
 ] as const;
 type WorkQueue = (typeof WORK_QUEUES)[number];
 export const QUEUES = [EVENTS_QUEUE, ...WORK_QUEUES];
@@ -84,10 +89,12 @@ export function openQueue<Job>(name: string, connection: Redis): Queue<Job, unkn
 
 export class WorkQueues {
   readonly #queues: Record<WorkQueue, Queue>;
+  readonly schedulers: Schedulers;
 
   constructor(redis: Redis) {
     const queues = WORK_QUEUES.map((name) => [name, openQueue(name, redis)]);
     this.#queues = Object.fromEntries(queues);
+    this.schedulers = new Schedulers(this.#queues[TICKS_QUEUE]);
   }
 
   /** Requests for one pull request are deduplicated. One that arrives during a reconcile causes another reconcile. */

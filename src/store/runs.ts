@@ -7,6 +7,7 @@ import type { Lease, RedisCommand } from "./lease.ts";
 import { MergeQueueStore, runsOf } from "./merge-queues.ts";
 import { PullStore } from "./pulls.ts";
 import { isPushes, PushStore } from "./pushes.ts";
+import { ScheduleStore } from "./schedules.ts";
 import { decode, decodeIfAny, encode } from "./store.ts";
 
 const openKey = (pull: PullRef) => `slipway:open-runs:${pullKey(pull)}`;
@@ -15,11 +16,12 @@ const endedKey = (pull: PullRef, id: string) => `slipway:ended-run:${pullKey(pul
 /** The runs controller's specs. */
 export async function wantedRuns(redis: Redis, ref: PullRef): Promise<WantedRun[]> {
   if (!isPushes(ref)) return (await new PullStore(redis).record(ref))?.runs ?? [];
-  const [pushed, queued] = await Promise.all([
+  const [pushed, queued, scheduled] = await Promise.all([
     new PushStore(redis).record(ref),
     new MergeQueueStore(redis).record(ref),
+    new ScheduleStore(redis).runs(ref),
   ]);
-  return [...runsOf(queued), ...(pushed?.runs ?? [])];
+  return [...runsOf(queued), ...(pushed?.runs ?? []), ...scheduled];
 }
 
 export const openRunRecords = async (redis: Redis, pull: PullRef): Promise<RunRecord[]> =>

@@ -8,6 +8,7 @@ import { stringify } from "yaml";
 import { connectCluster } from "../../src/k8s/cluster.ts";
 import { recordedGlimpse } from "../../src/k8s/runs/record.ts";
 import { describeOnCluster, story, testCluster } from "../support/cluster.ts";
+import { schedulesOf } from "../support/schedules.ts";
 import { until, useStage } from "../support/stage.ts";
 
 const image = testCluster?.toolboxImage;
@@ -191,6 +192,30 @@ describeOnCluster("jobs on real pods", () => {
     expect(await checks(repo, second, "build")).toHaveLength(1);
     const unrun = [checks(repo, second, "docs"), checks(repo, second, "release"), checks(repo, backport, "build")];
     expect((await Promise.all(unrun)).flat()).toEqual([]);
+    await cleared(repo);
+  });
+
+  story("a scheduled job's issue is open for as long as it fails, and a tag's job can describe its tag", async () => {
+    const nightly = job(['echo "$JOB_TYPE on $(git branch --list main)."', "test -e mended"], {
+      on: "schedule",
+      cron: "@yearly",
+    });
+    const release = job('echo "$JOB_TYPE $PULL_BASE_REF is $(git describe)."', { on: "tag", tags: "v*" });
+    const repo = await stage.repository({ config: { jobs: { nightly, release } } });
+    const { tick, issues } = await schedulesOf(stage, repo);
+    await tick("nightly");
+    const { body } = await eventually("it has an issue", async () => (await issues())[0]);
+    expect(body).toMatch(/periodic on\W+main\./);
+    const [, runPage] = /\[This run, with its log\]\((.+?)\)/.exec(body);
+    expect(await (await fetch(runPage)).text()).toContain("Scheduled on");
+
+    const copy = await repo.clone();
+    const sha = await copy.commit("Mend it", { mended: "\n" });
+    await copy.git("tag", "-am", "The first", "v1.0");
+    await copy.git("push", "--follow-tags");
+    await tick("nightly");
+    await eventually("the issue is closed", async () => (await issues())[0].state === "closed");
+    expect((await ended(repo, sha, "release")).output.summary).toContain("postsubmit v1.0 is v1.0.");
     await cleared(repo);
   });
 

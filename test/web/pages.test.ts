@@ -147,6 +147,8 @@ describe("the pages", () => {
     ["", "No open pull requests"],
     ["/queue", "Nothing is queued"],
     ["/staging", "Nothing is staged"],
+    ["/schedules", "No scheduled jobs"],
+    ["/tags", "No tags have started jobs"],
     ["/flakes", "No flakes"],
   ])("say so when '%s' is empty", async (section, words) => {
     expect((await visit(`/repos/harbour/quiet${section}`)).text).toContain(words);

@@ -65,7 +65,10 @@ describe("in private mode", () => {
 
     const cookie = await site.signIn("otto");
     const paths = [
-      ...["", "/queue", "/staging", "/flakes", "/commands"].map((rest) => [open.page + rest, "open"]),
+      ...["", "/queue", "/staging", "/schedules", "/tags", "/flakes", "/commands"].map((rest) => [
+        open.page + rest,
+        "open",
+      ]),
       ...["log", "artifacts/", "artifacts/a.txt"].map((rest) => [`/results/${open.id}-unit/${rest}`, `${open.id}`]),
     ];
     for (const [path, name] of paths) {

@@ -24,6 +24,7 @@ import type { PullStore } from "../../store/pulls.ts";
 import type { PushStore } from "../../store/pushes.ts";
 import type { Controller, WorkQueues } from "../../store/queues.ts";
 import type { RepoStore } from "../../store/repos.ts";
+import type { ScheduleStore } from "../../store/schedules.ts";
 import type { SlotStore } from "../../store/slots.ts";
 import type { ThrottleStore } from "../../store/throttle.ts";
 
@@ -37,6 +38,7 @@ export interface Services {
   pulls: PullStore;
   repos: RepoStore;
   pushes: PushStore;
+  schedules: ScheduleStore;
   overviews: OverviewStore;
   mergeQueues: MergeQueueStore;
   slots: SlotStore;

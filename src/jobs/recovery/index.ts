@@ -1,8 +1,9 @@
 // Catches up with whatever webhooks didn't bring.
 
+import { sweepSchedules } from "../../features/ci/schedules/prompts.ts";
 import { isInterruption } from "../../features/shared/retry.ts";
 import { isServed, type Services, servesAnyOf } from "../../features/shared/services.ts";
-import { installedRepos, listInstallations } from "../../github/installations.ts";
+import { listInstallations, listRepos } from "../../github/installations.ts";
 import type { RepoRef } from "../../lib/pull-ref.ts";
 import { LeaseLost, withLease } from "../../store/lease.ts";
 import { pushesOf } from "../../store/pushes.ts";
@@ -121,7 +122,8 @@ async function watch(recovery: Recovery, installationId: number, isInherited: bo
   const { github, repos, workQueues, lease, began } = recovery;
   const served: RepoRef[] = [];
   const unknown: RepoRef[] = [];
-  for (const repo of await installedRepos(github.client(installationId), installationId)) {
+  const listing = await listRepos(github.client(installationId), installationId);
+  for (const { ref: repo } of listing) {
     // Read before `isServed`, so that a repository which is being removed isn't taken for a new one.
     const isWatched = (await repos.watchedSinceIfEver(repo)) !== undefined;
     if (!(await isServed(recovery, repo))) continue;
@@ -138,5 +140,6 @@ async function watch(recovery: Recovery, installationId: number, isInherited: bo
     // The queue controller deletes the refs that a lost record left behind.
     if (isInherited) await workQueues.enqueue("queue", { pull: pushesOf(repo) });
   }
+  await sweepSchedules(recovery, served, listing);
   return served;
 }

@@ -32,7 +32,7 @@ export interface Annotation {
 
 export interface CheckReport {
   name: string;
-  state: "queued" | "in_progress" | "success" | "failure" | "skipped" | "neutral";
+  state: "queued" | "in_progress" | "success" | "failure" | "skipped" | "neutral" | "cancelled";
   title: string;
   summary: string;
   annotations?: Annotation[];

@@ -142,9 +142,9 @@ export function runDefinitions(config: Config, placeholders: Placeholders): RunD
 export const isForBranch = ({ branches, skipBranches }: RunDefinition, branch: string): boolean =>
   matchesName(branches, branch) && !matchesName(skipBranches, branch);
 
-/** Jobs that are only for pushes or the queue may hold Secrets that no pull request is meant to see. */
+/** Jobs that are only for pushes, tags, schedules or the queue may hold Secrets that no pull request is meant to see. */
 export const isForPulls = ({ triggers }: RunDefinition): boolean =>
-  triggers.some((each) => each !== "queue" && each !== "push");
+  triggers.some((each) => !["queue", "push", "tag", "schedule"].includes(each));
 
 export const isStaged = ({ triggers }: RunDefinition): boolean => triggers.includes("staged");
 

@@ -9,7 +9,8 @@ import type { Changes, RunOutcome } from "./types.ts";
 
 /** The circumstances of one attempt. They can change without making a new run. */
 interface RunContext {
-  trigger: "pull-request" | "push" | "queue";
+  trigger: "pull-request" | "push" | "queue" | "tag" | "schedule";
+  /** For a tag's run, the tag. */
   baseBranch: string;
   baseSha: string;
   headBranch?: string;
@@ -166,5 +167,10 @@ export interface Waiver {
 /** A pull request's job tests the merge result. A push is its own base, and a generator has no base. */
 export const revisionOf = ({ kind, sha, context, atHead }: WantedRun) =>
   kind === "job"
-    ? { sha, baseSha: context.baseSha, baseBranch: context.baseBranch, asItIs: atHead || context.trigger === "queue" }
+    ? {
+        sha,
+        baseSha: context.baseSha,
+        baseBranch: context.trigger === "tag" ? undefined : context.baseBranch,
+        asItIs: atHead || context.trigger === "queue",
+      }
     : { sha };

@@ -105,6 +105,8 @@ export interface Breakage {
   findings?: SetupFinding[];
   /** The pod was lost to a shortage on its node that the commands may have caused. */
   crowdedOut?: true;
+  /** Slipway gave up on something that it depends on, which says nothing about the job. */
+  isOutage?: true;
 }
 
 interface Remains {

@@ -10,7 +10,9 @@ import { notFoundPage } from "./layout.ts";
 import { pullPage } from "./pull.ts";
 import { pullsPage } from "./pulls.ts";
 import { queuePage } from "./queue.ts";
+import { schedulePage, schedulesPage } from "./schedules.ts";
 import { stagingPage } from "./staging.ts";
+import { tagsPage } from "./tags.ts";
 
 export const sitePages = (site: Site): Hono<SiteEnv> =>
   new Hono<SiteEnv>()
@@ -26,5 +28,8 @@ export const repoPages = (site: Site): Hono<RepoEnv> =>
     .on(["GET", "POST"], "/pulls/:number{[0-9]+}/kubeconfig", (context) => kubeconfigPage(context, site))
     .get("/queue", (context) => queuePage(context, site))
     .get("/staging", (context) => stagingPage(context, site))
+    .get("/schedules", (context) => schedulesPage(context, site))
+    .get("/schedules/:id{[0-9a-f]+}", (context) => schedulePage(context, site))
+    .get("/tags", (context) => tagsPage(context, site))
     .get("/flakes", (context) => flakesPage(context, site))
     .get("/commands", commandsPage(site));

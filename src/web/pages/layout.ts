@@ -24,6 +24,8 @@ const TABS = [
   ["pulls", "Pulls"],
   ["queue", "Queue"],
   ["staging", "Staging"],
+  ["schedules", "Schedules"],
+  ["tags", "Tags"],
   ["flakes", "Flakes"],
   ["commands", "Commands"],
 ] as const;

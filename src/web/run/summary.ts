@@ -25,7 +25,7 @@ import {
   when,
 } from "../pages/parts.ts";
 
-const STATES: Record<Exclude<RunRecord["state"], "finished"> | RunEnding["result"], [Tone, string]> = {
+export const STATES: Record<Exclude<RunRecord["state"], "finished"> | RunEnding["result"], [Tone, string]> = {
   waiting: ["idle", "Waiting"],
   running: ["busy", "Running"],
   cancelled: ["idle", "Cancelled"],
@@ -33,6 +33,7 @@ const STATES: Record<Exclude<RunRecord["state"], "finished"> | RunEnding["result
   failed: ["bad", "Failed"],
   broken: ["warn", "Couldn't finish"],
 };
+const BRANCH_FACTS: Partial<Record<RunRecord["trigger"], string>> = { tag: "Tag", schedule: "Scheduled on" };
 const OPEN_TESTS = 3;
 
 const stateOf = ({ state, ending }: RunRecord) => STATES[state === "finished" ? (ending?.result ?? "broken") : state];
@@ -61,7 +62,7 @@ function facts(settings: Settings, pull: PullRef, run: RunRecord): Html {
   const onGitHub = `${settings.github.webUrl}/${encodePath(`${pull.owner}/${pull.repo}/commit/${run.sha}`)}`;
   const queued = html`<a href="${sectionPath(pull, "queue")}">${run.branch}</a> ${run.pulls.map((each) => pullLink(pull, each))}`;
   return html`<div class="card"><dl class="facts">
-    ${!isPushes(pull) ? fact("Pull request", pullLink(pull, pull.number)) : run.trigger === "queue" ? fact("Merge queue", queued) : fact("Push to", run.branch)}
+    ${!isPushes(pull) ? fact("Pull request", pullLink(pull, pull.number)) : run.trigger === "queue" ? fact("Merge queue", queued) : fact(BRANCH_FACTS[run.trigger] ?? "Push to", run.branch)}
     ${fact("Commit", html`<a href="${onGitHub}" rel="noreferrer">${commit(run.sha)}</a>`)}
     ${fact(startedAt ? "Started" : "Queued", when((startedAt ?? run.queuedAt) / 1000))}
     ${seconds !== undefined && fact("Duration", hasEnded(run) ? clock(seconds) : html`<span id="run-clock" data-seconds="${seconds}">${clock(seconds)}</span>`)}

@@ -49,3 +49,16 @@ it("describes a push's job as a postsubmit, whatever its own variables claim", (
   ]);
   expect(secrets).toEqual([{ name: "s", env: { MINE: "kept" } }]);
 });
+
+it("describes a tag's job as a postsubmit of the tag", () => {
+  const { env } = specFor({ trigger: "tag", baseBranch: "v1.0", baseSha: "head" });
+  expect(env).toMatchObject({ JOB_TYPE: "postsubmit", PULL_BASE_REF: "v1.0", PULL_REFS: "v1.0:head" });
+});
+
+it("describes a scheduled job as a periodic, which may name a repository itself", () => {
+  const { env } = specFor({ trigger: "schedule", baseSha: "head" }, { env: { REPO_NAME: "mine" } });
+  expect(Object.keys(env).filter((name) => /^(PULL|REPO|SRC)_/.test(name))).toEqual(["REPO_NAME"]);
+  expect(env).toMatchObject({ JOB_TYPE: "periodic", REPO_NAME: "mine" });
+  const { refs, extra_refs } = JSON.parse(env.JOB_SPEC);
+  expect([refs, extra_refs]).toMatchObject([undefined, [{ repo: "greeter", base_ref: "main" }]]);
+});

@@ -15,11 +15,19 @@ export interface Build {
 /** Reserved even where they aren't set: a script may take `PULL_NUMBER` to mean a pull request. */
 const SET_ELSEWHERE = ["ARTIFACTS", "PULL_NUMBER", "PULL_PULL_SHA", "PULL_HEAD_REF", "PULL_TITLE"];
 
+const JOB_TYPES = {
+  "pull-request": "presubmit",
+  queue: "batch",
+  push: "postsubmit",
+  tag: "postsubmit",
+  schedule: "periodic",
+};
+
 function prowVariables({ name, sha, context }: WantedRun, { id, pull, webUrl, nowMs }: Build): Record<string, string> {
   const { owner, repo, number } = pull;
   const { baseBranch, baseSha, headBranch = "", title = "", pulls = [] } = context;
   const isPull = context.trigger === "pull-request";
-  const type = isPull ? "presubmit" : context.trigger === "queue" ? "batch" : "postsubmit";
+  const type = JOB_TYPES[context.trigger];
   const digest = createHash("sha256")
     .update(`${pullKey(pull)} ${id}`)
     .digest("hex");
@@ -35,14 +43,19 @@ function prowVariables({ name, sha, context }: WantedRun, { id, pull, webUrl, no
     ...(isPull && { pulls: [{ number, sha, title, head_ref: headBranch }] }),
     ...(pulls.length > 0 && { pulls: pulls.map(({ head, ...each }) => ({ ...each, sha: head })) }),
   };
-  return {
+  const checkouts = type === "periodic" ? { extra_refs: [refs] } : { refs };
+  const always = {
     CI: "true",
     JOB_NAME: name,
     JOB_TYPE: type,
-    JOB_SPEC: JSON.stringify({ type, job: name, buildid: buildId, prowjobid: jobId, refs }),
+    JOB_SPEC: JSON.stringify({ type, job: name, buildid: buildId, prowjobid: jobId, ...checkouts }),
     BUILD_ID: buildId,
     BUILD_NUMBER: buildId,
     PROW_JOB_ID: jobId,
+  };
+  if (type === "periodic") return always;
+  return {
+    ...always,
     REPO_OWNER: owner,
     REPO_NAME: repo,
     SRC_HOST: new URL(webUrl).host,

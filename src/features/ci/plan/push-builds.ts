@@ -6,6 +6,8 @@ import type { Build, Pushed, PushJob, PushRecord } from "../../../store/pushes.t
 
 /** How far back the Re-run button works. */
 const MAX_BUILDS = 100;
+/** Counted apart, so that a busy branch doesn't push the releases out. */
+const MAX_TAG_BUILDS = 50;
 const MAX_SEEN = 1000;
 const MAX_BASES = 20;
 
@@ -17,7 +19,10 @@ export const isAbsent = (sha: string): boolean => /^0+$/.test(sha);
 const isOpen = ({ jobs }: Build) => jobs.some(({ ended }) => !ended);
 
 export const tipBuild = ({ builds }: PushRecord, branch: string): Build | undefined =>
-  builds.find((build) => build.branch === branch && build.isTip);
+  builds.find((build) => build.branch === branch && build.isTip && !build.tag);
+
+/** A stored format. A tag can have a branch's name, and no ref's name has a colon. */
+export const refKey = ({ branch, tag }: Build): string => (tag ? `tag:${branch}` : branch);
 
 /** An unfinished build passes its comparison bases on to the next build, so that no changed path misses its job. */
 export function basesFor(previous: Build | undefined, pushes: Pushed[], tip: string): string[] {
@@ -28,11 +33,13 @@ export function basesFor(previous: Build | undefined, pushes: Pushed[], tip: str
 
 /** The branch's push jobs, with all that they need. Without `changedFiles`, every path counts as changed. */
 export function dueOnPush(definitions: RunDefinition[], branch: string, changedFiles: string[] | undefined) {
-  const due = new Set(
-    definitions.filter(
-      (each) => each.triggers.includes("push") && (!changedFiles || appliesTo(each, branch, changedFiles)),
-    ),
-  );
+  const isDue = (each: RunDefinition) =>
+    each.triggers.includes("push") && (!changedFiles || appliesTo(each, branch, changedFiles));
+  return withAllNeeds(definitions, definitions.filter(isDue));
+}
+
+export function withAllNeeds(definitions: RunDefinition[], chosen: RunDefinition[]): RunDefinition[] {
+  const due = new Set(chosen);
   for (const { needs } of due) for (const other of definitions) if (needs.includes(other.check)) due.add(other);
   return [...due];
 }
@@ -51,8 +58,19 @@ export function startBuild(
   const build = tipBuild(record, branch) ?? { branch, sha, since, isTip: true, jobs: [] };
   if (!record.builds.includes(build)) record.builds.push(build);
   build.since = since;
+  addJobs(record, build, definitions);
+}
+
+export const fingerprintFor = (value: object): string =>
+  createHash("sha256").update(JSON.stringify(value)).digest("hex").slice(0, 16);
+
+export function addJobs(
+  record: PushRecord,
+  build: Build,
+  definitions: Omit<WantedRun, "fingerprint" | "attempt">[],
+): void {
   for (const definition of definitions.filter(({ check }) => !build.jobs.some(({ run }) => run.check === check))) {
-    const fingerprint = createHash("sha256").update(JSON.stringify(definition)).digest("hex").slice(0, 16);
+    const fingerprint = fingerprintFor(definition);
     build.jobs.push({ run: { ...definition, fingerprint, attempt: nextAttempt(record, fingerprint) } });
   }
 }
@@ -63,15 +81,17 @@ function nextAttempt({ builds }: PushRecord, fingerprint: string): number {
   return Math.max(0, ...same.map(({ run }) => run.attempt)) + 1;
 }
 
-const neededBy = ({ jobs }: Build, { run }: PushJob) => jobs.filter((other) => run.needs.includes(other.run.check));
+type Jobs = Pick<Build, "jobs">;
+
+const neededBy = ({ jobs }: Jobs, { run }: PushJob) => jobs.filter((other) => run.needs.includes(other.run.check));
 
 /** The checks that have yet to pass before the job may start. */
-export const awaitedBy = (build: Build, job: PushJob): string[] =>
+export const awaitedBy = (build: Jobs, job: PushJob): string[] =>
   neededBy(build, job)
     .filter(({ ended }) => ended !== "passed")
     .map(({ run }) => run.check);
 
-export const hasHopelessNeed = (build: Build, job: PushJob): boolean =>
+export const hasHopelessNeed = (build: Jobs, job: PushJob): boolean =>
   neededBy(build, job).some(({ ended }) => ended === "failed" || ended === "cancelled");
 
 /** Reruns the jobs, their dependencies that didn't pass, and their dependants that were cancelled. */
@@ -87,13 +107,19 @@ export function rerunJobs(record: PushRecord, build: Build, asked: PushJob[]): v
   );
 }
 
+/** The specs of the jobs that may run now. */
+export const readyRuns = (build: Jobs): WantedRun[] =>
+  build.jobs.filter((job) => !job.ended && !job.cancel && awaitedBy(build, job).length === 0).map(({ run }) => run);
+
+function recent(builds: Build[]): Build[] {
+  const [tags, branches] = [builds.filter(({ tag }) => tag), builds.filter(({ tag }) => !tag)];
+  const latest = new Set([...tags.slice(-MAX_TAG_BUILDS), ...branches.slice(-MAX_BUILDS)]);
+  return builds.filter((build) => isOpen(build) || latest.has(build));
+}
+
 /** The record as it is stored: with the specs for the runs controller, and within its size limits. */
 export const tidied = ({ builds, seen }: PushRecord): PushRecord => ({
-  builds: builds
-    .filter((build) => build.isTip || build.jobs.length > 0)
-    .filter((build, index, all) => isOpen(build) || index >= all.length - MAX_BUILDS),
+  builds: recent(builds.filter((build) => build.isTip || build.jobs.length > 0)),
   seen: seen.slice(-MAX_SEEN),
-  runs: builds.flatMap((build) =>
-    build.jobs.filter((job) => !job.ended && !job.cancel && awaitedBy(build, job).length === 0).map(({ run }) => run),
-  ),
+  runs: builds.flatMap(readyRuns),
 });

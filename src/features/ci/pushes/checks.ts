@@ -11,14 +11,15 @@ import { resultUrls } from "../../../policy/runs/result-urls.ts";
 import type { RunResults } from "../../../store/pull-record.ts";
 import { type Build, PUSHES_NUMBER, type PushJob } from "../../../store/pushes.ts";
 import { runReport } from "../../shared/plan/run-reports.ts";
-import { awaitedBy, hasHopelessNeed } from "../plan/push-builds.ts";
+import { awaitedBy, hasHopelessNeed, refKey } from "../plan/push-builds.ts";
+import { UNREAD_TAG } from "../plan/tag-builds.ts";
 
 const PREFIX = `v1/${PUSHES_NUMBER}/`;
 
 export const isPushCheck = (externalId: string | null | undefined): boolean => externalId?.startsWith(PREFIX) ?? false;
 
-/** A stored format. Two branches can share a commit, and each keeps to its own check runs. */
-const tagOf = ({ branch }: Build) => createHash("sha256").update(branch).digest("hex").slice(0, 12);
+/** A stored format. Branches and tags can share a commit, and each keeps to its own check runs. */
+const tagOf = (build: Build) => createHash("sha256").update(refKey(build)).digest("hex").slice(0, 12);
 
 export const isCheckOf = (build: Build, { run }: PushJob, externalId: string): boolean =>
   externalId.startsWith(`${PREFIX}${tagOf(build)}/${run.fingerprint}-`);
@@ -47,7 +48,11 @@ export async function showJob(
   const own = (await readChecks(api, build.sha)).own.filter(({ externalId }) => externalId.startsWith(PREFIX + tag));
   if (cancellation) {
     const check = latestOwn(own, PUSHES_NUMBER, run.check);
-    if (check && !check.completed) await cancelCheck(api, check.id, cancellation);
+    if (cancellation === UNREAD_TAG) {
+      // The check is made only to carry the reason and the Re-run button.
+      const report = { name: run.check, runId: `${tag}/${id}`, title: "Not started", summary: cancellation };
+      await showCheck(api, { number: PUSHES_NUMBER, head: build.sha }, own, { ...report, state: "cancelled" });
+    } else if (check && !check.completed) await cancelCheck(api, check.id, cancellation);
     job.ended = "cancelled";
     return true;
   }

@@ -5,11 +5,12 @@ import { isGitHubError } from "../../../github/errors.ts";
 import type { RepoApi } from "../../../github/repo.ts";
 import { readRepository } from "../../../github/repository.ts";
 import { groupBy } from "../../../lib/collections.ts";
-import type { PushInboxEvent, PushRecord, Rerun } from "../../../store/pushes.ts";
+import type { Build, PushInboxEvent, PushRecord, Rerun } from "../../../store/pushes.ts";
 import { isServed, type ReconcileContext, type Reconciler } from "../../shared/services.ts";
-import { isOwnBranch, rerunJobs, tidied } from "../plan/push-builds.ts";
+import { isOwnBranch, refKey, rerunJobs, tidied } from "../plan/push-builds.ts";
 import { isCheckOf, showJob } from "./checks.ts";
 import { followBranch } from "./follow.ts";
+import { followTag } from "./follow-tag.ts";
 
 const emptyRecord = (): PushRecord => ({ builds: [], seen: [], runs: [] });
 
@@ -61,16 +62,21 @@ async function takeInbox(
   events: PushInboxEvent[],
 ): Promise<void> {
   const fresh = events.filter(({ key }) => !record.seen.includes(key));
-  const pushed = fresh.filter((event) => event.type === "pushed").filter(({ branch }) => !isOwnBranch(branch));
-  for (const [branch, pushes] of groupBy(pushed, ({ branch }) => branch))
+  const pushed = fresh.filter((event) => event.type === "pushed");
+  const toBranches = pushed.filter(({ branch, isTag }) => !isTag && !isOwnBranch(branch));
+  const toTags = pushed.filter(({ isTag }) => isTag);
+  for (const [branch, pushes] of groupBy(toBranches, ({ branch }) => branch))
     await followBranch(ctx, api, record, branch, pushes);
+  for (const [tag, pushes] of groupBy(toTags, ({ branch }) => branch)) await followTag(ctx, api, record, tag, pushes);
   for (const event of fresh) if (event.type === "rerun") rerun(record, event);
   record.seen.push(...fresh.map(({ key }) => key));
 }
 
 function rerun(record: PushRecord, { sha, externalId }: Rerun): void {
-  const builds = record.builds.filter((build) => build.sha === sha);
-  for (const build of new Map(builds.map((each) => [each.branch, each])).values()) {
+  // A tag that has moved or gone isn't released again, and an unread one starts only from its own checks.
+  const mayRun = ({ tag, isTip }: Build) => !tag || (isTip && (externalId !== undefined || tag.obstacle !== "unread"));
+  const builds = record.builds.filter((build) => build.sha === sha && mayRun(build));
+  for (const build of new Map(builds.map((each) => [refKey(each), each])).values()) {
     const asked = build.jobs.filter((job) => (externalId ? isCheckOf(build, job, externalId) : job.ended !== "passed"));
     rerunJobs(record, build, asked);
   }

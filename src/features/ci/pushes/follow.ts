@@ -12,7 +12,7 @@ import type { ReconcileContext } from "../../shared/services.ts";
 import { basesFor, dueOnPush, isAbsent, startBuild, supersede, tipBuild } from "../plan/push-builds.ts";
 
 /** About two seconds of retries. */
-const MAX_STALE_READS = 3;
+export const MAX_STALE_READS = 3;
 
 export async function followBranch(
   ctx: ReconcileContext,
@@ -55,7 +55,7 @@ export async function followBranch(
 }
 
 /** Whether GitHub's tip is stale: it predates one of these pushes, and no push moved the branch back to it. */
-function isBehind(tip: string | undefined, pushes: Pushed[]): boolean {
+export function isBehind(tip: string | undefined, pushes: Pushed[]): boolean {
   const isTip = (sha: string) => (tip ? sha === tip : isAbsent(sha));
   return pushes.some(({ before }) => isTip(before)) && !pushes.some(({ after }) => isTip(after));
 }

@@ -6,6 +6,7 @@ import { outageIn } from "../../../k8s/outage.ts";
 import { advanceRun, cannotStart, isNearDeadline, patienceOf } from "../../../k8s/runs/index.ts";
 import type { RunIo, RunProgress } from "../../../k8s/runs/job.ts";
 import { prolonged, Unavailable } from "../../../lib/outage.ts";
+import { type Problem, ProblemError } from "../../../lib/problem.ts";
 import { NoRoom } from "../../../lib/system/room.ts";
 import { lengthOfTime } from "../../../lib/text/words.ts";
 import { trialOf } from "../../../policy/runs/flakes.ts";
@@ -44,7 +45,21 @@ function waitForRoom(error: unknown): never {
 }
 
 const howToRetry = ({ ref }: ReconcileContext, { context }: WantedRun): string =>
-  context.trigger === "queue" ? "Try again" : isPushes(ref) ? "Re-run the check" : "Comment `/retest`";
+  context.trigger === "schedule"
+    ? "Wait for its next run"
+    : context.trigger === "queue"
+      ? "Try again"
+      : isPushes(ref)
+        ? "Re-run the check"
+        : "Comment `/retest`";
+
+const lostToOutage = (problem: Problem): RunOutcome => ({
+  kind: "broken",
+  reason: "cannot-start",
+  problem,
+  logTail: "",
+  isOutage: true,
+});
 
 export interface RunsContext extends ReconcileContext {
   runClusters: RunClusters;
@@ -121,7 +136,7 @@ async function advance(
     const [problem] = problemsFrom(error, ctx.failures >= MAX_FAILURES, remedy) ?? [];
     if (!problem) throw error;
     ctx.log.warn({ err: error, check: run.check }, "Gave up on a run");
-    return { state: "finished", outcome: cannotStart(problem) };
+    return { state: "finished", outcome: (error instanceof ProblemError ? cannotStart : lostToOutage)(problem) };
   }
 }
 
@@ -171,7 +186,7 @@ export async function advanceOrWait(
     const deadline = run.timeoutSeconds + BEYOND_TIMEOUT_SECONDS;
     if (Date.now() - outages[id].sinceMs <= deadline * 1000) return undefined;
     endOutage();
-    const outcome = cannotStart({
+    const outcome = lostToOutage({
       cause: `${cause} That has lasted past the run's deadline of ${lengthOfTime(deadline)}.`,
       remedy: `${howToRetry(ctx, run)} once it is back. The server's log has the details.`,
     });

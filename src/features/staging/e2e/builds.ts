@@ -34,7 +34,8 @@ async function earlierTree(
   { sha, context }: WantedRun,
   from = "base",
 ): Promise<Pick<TestedTree, "title" | "sha">> {
-  const base = context.trigger === "push" ? (await readCommit(mirror, sha)).parents[0] : context.baseSha;
+  const isOwnBase = ["push", "tag", "schedule"].includes(context.trigger);
+  const base = isOwnBase ? (await readCommit(mirror, sha)).parents[0] : context.baseSha;
   if (base && from === "base") return { title: `the base, ${quoted(shortSha(base))}`, sha: base };
   const tags = from === "latest-tag" ? await nearestTags(mirror, base ?? sha) : await mirror.tags();
   const isRelease = ({ ref }: { ref: string }) => /^refs\/tags\/v?\d/.test(ref);
