@@ -54,3 +54,18 @@ it("passes a single slot round the repositories, however much the first has queu
   }
   expect(turns).toEqual([1, 2, 3, 1, 2, 3]);
 });
+
+it("serves a later pull request before scheduled runs, but not before a push", () => {
+  const scheduled = ["nightly", "soak"];
+  const repoWide = (...ids) => ({ pull: pull(1, 0), ids: [...ids, ...scheduled], yielding: scheduled });
+  let shares = [];
+  const held = (request) => {
+    ({ shares } = allot(shares, request, 1));
+    return shares[0].claims.flatMap((claim) => claim.held);
+  };
+  held(repoWide("first", "second"));
+  held({ pull: pull(1), ids: ["unit"] });
+  expect(held(repoWide("second"))).toEqual(["second"]);
+  expect(held(repoWide())).toEqual(["unit"]);
+  expect(held({ pull: pull(1), ids: [] })).toEqual(["nightly"]);
+});

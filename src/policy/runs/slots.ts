@@ -6,6 +6,7 @@ interface Claim {
   pull: PullRef;
   held: string[];
   waiting: string[];
+  yielding?: string[];
 }
 
 export interface Share {
@@ -19,6 +20,8 @@ export interface SlotRequest {
   pull: PullRef;
   /** Every run that needs a slot or is to keep one. The pull request's other slots are freed. */
   ids: string[];
+  /** The last of `ids`, which wait until the repository's other runs have their slots. */
+  yielding?: string[];
   /** The repository's own limit. */
   maxPods?: number;
 }
@@ -37,7 +40,8 @@ export function allot(before: Share[], request: SlotRequest, maxPods: number): {
   const served = new Set<PullRef>();
   for (let free = maxPods - shares.reduce((sum, share) => sum + heldBy(share), 0); free > 0; free--) {
     const [next] = shares.filter(canUseMore).sort((a, b) => heldBy(a) - heldBy(b));
-    const claim = next?.claims.find(({ waiting }) => waiting.length > 0);
+    const inLine = next?.claims.filter(({ waiting }) => waiting.length > 0) ?? [];
+    const claim = inLine.find(({ waiting: [id = ""], yielding }) => !yielding?.includes(id)) ?? inLine[0];
     if (!next || !claim) break;
     claim.held.push(...claim.waiting.splice(0, 1));
     served.add(claim.pull);
@@ -51,11 +55,11 @@ const canUseMore = (share: Share) =>
 
 const toBack = (shares: Share[], share: Share) => [...shares.filter((each) => each !== share), share];
 
-function withRequest(shares: Share[], { pull, ids, maxPods }: SlotRequest): Share[] {
+function withRequest(shares: Share[], { pull, ids, yielding, maxPods }: SlotRequest): Share[] {
   const share = shares.find(({ repoId }) => repoId === pull.repoId) ?? { repoId: pull.repoId, claims: [] };
   const old = claimOf([share], pull);
   const held = old?.held.filter((id) => ids.includes(id)) ?? [];
-  const claim = { pull, held, waiting: [...new Set(ids)].filter((id) => !held.includes(id)) };
+  const claim = { pull, held, waiting: [...new Set(ids)].filter((id) => !held.includes(id)), yielding };
   const claims = old ? share.claims.map((each) => (each === old ? claim : each)) : [...share.claims, claim];
   share.claims = claims.filter((each) => each.held.length + each.waiting.length > 0);
   share.maxPods = maxPods;

@@ -54,7 +54,7 @@ export async function reconcileRuns(ctx: RunsContext): Promise<number | undefine
       .filter((run) => !isInLine(run))
       .map(runId);
   // A superseded run keeps its slot until its pod has been deleted, below.
-  const held = await requestSlots(ctx, [...(await slots.held(ref)), ...needingSlots()], grant.maxPods);
+  const held = await requestSlots(ctx, [...(await slots.held(ref)), ...needingSlots()], grant.maxPods, wanted);
   const admitted = () => unfinished().filter((run) => held.includes(runId(run)) || isInLine(run));
   const soon: number[] = [];
   const standings: Record<string, RunState> = {};
@@ -88,7 +88,7 @@ export async function reconcileRuns(ctx: RunsContext): Promise<number | undefine
   const begun = unfinished().filter((run) => held.includes(runId(run)) || results.pasts[runId(run)]?.setup);
   const keep = begun.flatMap((run) => [podId(run, results), ...(results.pasts[runId(run)]?.setup?.builds ?? [])]);
   const remaining = await removeOthers(ctx, keep);
-  const nowHeld = remaining === "unknown" ? held : await requestSlots(ctx, needingSlots(), grant.maxPods);
+  const nowHeld = remaining === "unknown" ? held : await requestSlots(ctx, needingSlots(), grant.maxPods, wanted);
   for (const step of steps) if (step.status === "rejected") throw step.reason;
 
   const wasLost = Object.entries(results.losses).some(([id, losses]) => losses !== stored.losses[id]);
@@ -144,8 +144,16 @@ async function requestSlots(
   { slots, workQueues, lease, ref }: ReconcileContext,
   ids: string[],
   maxPods: number | undefined,
+  wanted: WantedRun[],
 ) {
-  const { held, served } = await slots.request(lease, { pull: ref, ids, maxPods });
+  // Schedules can keep their place at the head of the line for ever, and nobody is waiting for them.
+  const yielding = wanted.filter(({ context }) => context.trigger === "schedule").map(runId);
+  const { held, served } = await slots.request(lease, {
+    pull: ref,
+    ids,
+    maxPods,
+    ...(yielding.length > 0 && { yielding }),
+  });
   for (const pull of served) if (pullKey(pull) !== pullKey(ref)) await workQueues.enqueue("runs", { pull });
   return held;
 }
