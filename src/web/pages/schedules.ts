@@ -41,7 +41,7 @@ function particulars(
   const issueUrl = `${settings.github.webUrl}/${owner}/${repo}/issues/${issue}`;
   return html`<span>on <code>${branch}</code></span><span>${timingText(timing)}</span>
     <span>next ${when(nextTickMs(timing, Date.now()) / 1000)}</span>
-    ${failures && html`<span>${plural(failures.count, "failure")} in a row</span>`}
+    ${failures && failures.count > 1 && html`<span>${failures.count} failures in a row</span>`}
     ${failures && issue && outsideLink(`Issue #${issue}`, issueUrl)}`;
 }
 
@@ -80,7 +80,7 @@ export async function schedulesPage(context: Context<RepoEnv>, site: Site): Prom
   const { shown, pager } = paged(context, found);
   const items = shown.map((schedule) => {
     const { id, job, last } = schedule;
-    return html`<div class="state">${last ? runBadge(repo, last.runId, last.result) : badge("idle", "No result")}</div>
+    return html`<div class="state result">${last ? runBadge(repo, last.runId, last.result) : badge("idle", "No result")}</div>
       <div class="grow"><a class="title" href="${schedulePath(repo, id)}">${job}</a>
       <p class="meta">${particulars(site, repo, schedule)}</p></div>${currentBadge(repo, schedule, stateOf)}`;
   });
@@ -99,7 +99,7 @@ export async function schedulesPage(context: Context<RepoEnv>, site: Site): Prom
 }
 
 const pastRow = (repo: RepoRef, { runId, result, title, sha, endedAtMs }: PastRun): Content =>
-  html`<div class="state">${runBadge(repo, runId, result)}</div><div class="grow"><p>${sentence(title)}</p>
+  html`<div class="state result">${runBadge(repo, runId, result)}</div><div class="grow"><p>${sentence(title)}</p>
     <p class="meta"><span>${commit(sha)}</span><span>ended ${when(endedAtMs / 1000)}</span></p></div>`;
 
 export async function schedulePage(context: Context<RepoEnv>, site: Site): Promise<Response> {

@@ -21,7 +21,7 @@ export async function tagsPage(context: Context<RepoEnv>, site: Site): Promise<R
   const repo = context.get("repo");
   const [record, stateOf] = await Promise.all([new PushStore(site.redis).record(repo), unfinishedStates(site, repo)]);
   const jobBadge = ({ run, ended, shown }: PushJob) =>
-    ended === "cancelled" && shown !== "started"
+    shown !== "started" && (!ended || ended === "cancelled")
       ? badge("idle", `${run.name}: Not started`)
       : runBadge(repo, runId(run), ended ?? stateOf(runId(run)), run.name);
   const items = (record?.builds ?? []).toReversed().flatMap((build) => {
