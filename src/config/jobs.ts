@@ -23,8 +23,9 @@ import {
 import { checkoutFaults, checkoutKeys } from "./job-checkouts.ts";
 import { namesCommit } from "./placeholders.ts";
 import type { StagingConfig } from "./staging.ts";
+import { triggerFaults, triggerKeys } from "./triggers.ts";
 
-const TRIGGERS = ["pull-request", "manual", "staging", "staged", "queue", "push"] as const;
+const TRIGGERS = ["pull-request", "manual", "staging", "staged", "queue", "push", "tag", "schedule"] as const;
 export type Trigger = (typeof TRIGGERS)[number];
 
 const MAX_JOBS = 2000;
@@ -128,7 +129,10 @@ const job = section({
   timeout: duration.prefault("2h").describe("How long it may run"),
   on: listOf(oneOf(TRIGGERS))
     .default(["pull-request"])
-    .describe("When it runs: any of `pull-request`, `manual`, `staging`, `staged`, `queue` and `push`"),
+    .describe(
+      "When it runs: any of `pull-request`, `manual`, `staging`, `staged`, `queue`, `push`, `tag` and `schedule`",
+    ),
+  ...triggerKeys,
   cluster: oneOf(["empty", "deployed", "upgraded"])
     .optional()
     .describe("Gives it [a throwaway cluster](clusters.md#jobs) as `KUBECONFIG`: `empty`, `deployed` or `upgraded`"),
@@ -138,7 +142,9 @@ const job = section({
     .describe(
       'Patterns that some changed file must match. Unset, any change. `["!docs/**"]` skips a change to docs alone',
     ),
-  branches: listOf(pattern).default(["*"]).describe("Patterns for the base branch, or the pushed one"),
+  branches: listOf(pattern)
+    .default(["*"])
+    .describe("Patterns for the base branch, or the pushed one. For a schedule, `*` is the default branch alone"),
   skipBranches: listOf(pattern).default([]).describe("Patterns for branches on which it doesn't run"),
   optional: z.boolean().default(false).describe("Its failure doesn't block the merge"),
   needs: listOf(text).default([]).describe("Jobs that must pass first. They run whatever their own triggers and paths"),
@@ -195,7 +201,7 @@ function faultsOf(jobs: Record<string, JobConfig>): { path: string[]; message: s
     (byName.get(from)?.needs ?? []).some((next) => next === target || leadsTo(target, next, seen));
 
   return [...byName].flatMap(([name, each]) => {
-    const faults: { path: string[]; message: string }[] = [];
+    const faults: { path: string[]; message: string }[] = triggerFaults(name, each);
     if (!each.run && !each.command) faults.push({ path: [name, "run"], message: REQUIRED });
     if (each.run && each.command) faults.push({ path: [name, "command"], message: "can't go with `run`" });
     for (const { key, message } of checkoutFaults(each)) faults.push({ path: [name, key], message });

@@ -179,9 +179,9 @@ export const isForBranch = (
   branch: string,
 ): boolean => matchesRef(branches, branch) && !matchesRef(skipBranches, branch);
 
-/** Jobs that are only for pushes or the queue may hold Secrets that no pull request is meant to see. */
+/** Jobs that are only for pushes, tags, schedules or the queue may hold Secrets that no pull request is meant to see. */
 export const isForPulls = ({ triggers }: RunDefinition): boolean =>
-  triggers.some((each) => each !== "queue" && each !== "push");
+  triggers.some((each) => !["queue", "push", "tag", "schedule"].includes(each));
 
 export const isStaged = ({ triggers }: RunDefinition): boolean => triggers.includes("staged");
 

@@ -8,6 +8,7 @@ interface Claim {
   held: string[];
   waiting: string[];
   limits?: Limits;
+  yielding?: string[];
 }
 
 /** By a run's id: no more than `max` runs of its group, in its repository, hold a slot at once. */
@@ -24,6 +25,8 @@ export interface SlotRequest {
   pull: PullRef;
   /** Every run that needs a slot or is to keep one. The pull request's other slots are freed. */
   ids: string[];
+  /** The last of `ids`, which wait until the repository's other runs have their slots. */
+  yielding?: string[];
   /** The repository's own limit. */
   maxPods?: number;
   limits?: Limits;
@@ -60,26 +63,26 @@ function firstInLine({ claims }: Share): { claim: Claim; index: number } | undef
     claims.flatMap(({ held, limits }) => held.flatMap((id) => limits?.[id] ?? [])),
     ({ group }) => group,
   );
-  for (const claim of claims) {
+  const heads = claims.flatMap((claim) => {
     const index = claim.waiting.findIndex((id) => {
       const limit = claim.limits?.[id];
       return !limit || (running.get(limit.group)?.length ?? 0) < limit.max;
     });
-    if (index >= 0) return { claim, index };
-  }
-  return undefined;
+    return index < 0 ? [] : { claim, index };
+  });
+  return heads.find(({ claim, index }) => !claim.yielding?.includes(claim.waiting[index] ?? "")) ?? heads[0];
 }
 
 const toBack = (shares: Share[], share: Share) => [...shares.filter((each) => each !== share), share];
 
-function withRequest(shares: Share[], { pull, ids, maxPods, limits: given }: SlotRequest): Share[] {
+function withRequest(shares: Share[], { pull, ids, yielding, maxPods, limits: given }: SlotRequest): Share[] {
   const share = shares.find(({ repoId }) => repoId === pull.repoId) ?? { repoId: pull.repoId, claims: [] };
   const old = claimOf([share], pull);
   const held = old?.held.filter((id) => ids.includes(id)) ?? [];
   // A superseded run counts in its group until its pod is gone.
   const limits = Object.entries({ ...old?.limits, ...given }).filter(([id]) => ids.includes(id));
   const waiting = [...new Set(ids)].filter((id) => !held.includes(id));
-  const claim = { pull, held, waiting, ...(limits.length > 0 && { limits: Object.fromEntries(limits) }) };
+  const claim = { pull, held, waiting, yielding, ...(limits.length > 0 && { limits: Object.fromEntries(limits) }) };
   const claims = old ? share.claims.map((each) => (each === old ? claim : each)) : [...share.claims, claim];
   share.claims = claims.filter((each) => each.held.length + each.waiting.length > 0);
   share.maxPods = maxPods;

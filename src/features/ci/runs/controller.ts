@@ -66,7 +66,10 @@ export async function reconcileRuns(ctx: RunsContext): Promise<number | undefine
   const limits = Object.fromEntries(
     unfinished().flatMap((run) => (run.concurrency ? [[runId(run), run.concurrency]] : [])),
   );
-  const request = (ids: string[]) => requestSlots(ctx, { ids, maxPods: grant.maxPods, limits });
+  // Schedules can keep their place at the head of the line for ever, and nobody is waiting for them.
+  const scheduled = wanted.filter(({ context }) => context.trigger === "schedule").map(runId);
+  const yielding = scheduled.length > 0 ? scheduled : undefined;
+  const request = (ids: string[]) => requestSlots(ctx, { ids, maxPods: grant.maxPods, limits, yielding });
   const held = await request([...(await slots.held(ref)), ...needingSlots()]);
   const admitted = () => unfinished().filter((run) => held.includes(runId(run)) || isInLine(run));
   const soon: number[] = [];
