@@ -106,7 +106,7 @@ describe("importing an installation", () => {
         pods: ["plain", "privileged-large"],
         secrets: ["lab-key", "lab-login"],
         capabilities: ["NET_ADMIN"],
-        afterMerge: { pods: ["uploader-vault"], secrets: ["vault/lab-login"] },
+        afterMerge: { pods: ["uploader-vault"], secrets: ["vault/bucket", "vault/lab-login"] },
       },
     });
   });

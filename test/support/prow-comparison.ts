@@ -120,7 +120,13 @@ function prowsPod(job, { type, repo }, config, presets, givenByProw) {
       ...env,
       ...(!isDecorated && { ARTIFACTS: "/slipway/artifacts" }),
     },
-    mounts: mountsOf(gathered("volumes", job.spec.volumes), gathered("volumeMounts", container.volumeMounts)),
+    mounts: mountsOf(
+      [
+        ...gathered("volumes", job.spec.volumes),
+        { name: "gcs-credentials", secret: { secretName: decoration.gcs_credentials_secret } },
+      ],
+      gathered("volumeMounts", container.volumeMounts),
+    ),
     rights: {
       ...rightsOf(pod, container.securityContext ?? {}),
       token: job.spec.automountServiceAccountToken ?? Boolean(job.spec.serviceAccountName),

@@ -55,7 +55,10 @@ const COUNTERPARTS: Record<string, (all: ProwPlugins, repo: string) => Counterpa
         trust: { members: true, orgs: given?.trusted_org && [given.trusted_org], bots },
         commands: { "ok-to-test": given?.ignore_ok_to_test ? "off" : undefined },
       },
-      notes: ["`/ok-to-test` covers one version, and a job with Secrets or privileges needs a writer's consent.", given?.trusted_org && "Of `trusted_org`, only public members are trusted."],
+      notes: [
+        "`/ok-to-test` covers one version, and a job with Secrets or privileges needs a writer's consent.",
+        given?.trusted_org && "Of `trusted_org`, only public members are trusted.",
+      ],
     };
   },
   blunderbuss: ({ blunderbuss: { request_count: count } }) => ({
@@ -99,7 +102,10 @@ const COUNTERPARTS: Record<string, (all: ProwPlugins, repo: string) => Counterpa
   },
   milestone({ repo_milestone: teams }, repo) {
     const team = (scoped(teams, repo).at(-1) ?? teams[""])?.maintainers_team;
-    return { keys: { milestones: { teams: team && [`${ownerOf(repo)}/${team}`] } }, notes: ["Writers can set a milestone too, as they can by hand."] };
+    return {
+      keys: { milestones: { teams: team && [`${ownerOf(repo)}/${team}`] } },
+      notes: ["Writers can set a milestone too, as they can by hand."],
+    };
   },
   invalidcommitmsg(all, repo) {
     const checks = entryFor(all.invalid_commit_msg, repo)?.checks ?? [];

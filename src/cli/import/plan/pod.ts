@@ -60,6 +60,12 @@ function resourcesOf({ requests, limits }: Container["resources"], decoration: D
   };
 }
 
+/** Prow adds these volumes for its own uploads, and a job may mount them too. */
+const bucketLogins = ({ gcs_credentials_secret: gcs, s3_credentials_secret: s3 }: Decoration = {}) =>
+  Object.entries({ "gcs-credentials": gcs, "s3-credentials": s3 }).flatMap(([name, secretName]) =>
+    secretName ? { name, secret: { secretName } } : [],
+  );
+
 interface Pod {
   job: ProwJob;
   type: JobType;
@@ -85,7 +91,7 @@ export function podOf({ job, type, spec, presets, decoration, hasCheckout }: Pod
   const variables = variablesOf([env, ...presets.map((each) => each.env)].flat(), prows, notes);
   const mounts = mountsOf(
     {
-      volumes: [volumes, ...presets.map((each) => each.volumes)].flat(),
+      volumes: [volumes, ...presets.map((each) => each.volumes), bucketLogins(decoration)].flat(),
       volumeMounts: [volumeMounts, ...presets.map((each) => each.volumeMounts)].flat(),
     },
     notes,

@@ -83,7 +83,14 @@ export const pluginsFile = z.object({
   label: z
     .object({ additional_labels: words, restricted_labels: byName(z.array(z.object({ label: word }))) })
     .prefault({}),
-  dco: byName(z.object({ skip_dco_check_for_members: flag, skip_dco_check_for_collaborators: flag, trusted_apps: words, trusted_org: word.optional() })),
+  dco: byName(
+    z.object({
+      skip_dco_check_for_members: flag,
+      skip_dco_check_for_collaborators: flag,
+      trusted_apps: words,
+      trusted_org: word.optional(),
+    }),
+  ),
   invalid_commit_msg: forRepos({ checks: z.array(z.object({ name: word, disabled: flag })).default([]) }),
   repo_milestone: byName(z.object({ maintainers_team: word.optional() })),
   require_matching_label: z

@@ -83,6 +83,8 @@ export const decoration = z.looseObject({
     .union([goDuration, z.number().transform((count) => count / 1e9)], "must be a duration such as `2h`")
     .optional(),
   skip_cloning: flag,
+  gcs_credentials_secret: word.optional(),
+  s3_credentials_secret: word.optional(),
   default_service_account_name: word.optional(),
   default_memory_request: word.optional(),
   set_limit_equals_memory_request: flag,

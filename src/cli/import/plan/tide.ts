@@ -81,7 +81,10 @@ export function importTide(tide: Tide, repo: string, outside: ProwJob[], notes: 
         require: Object.fromEntries(others.map((each) => [slug(each) || "label", each.split(",")])),
         // Otherwise anyone could add a required label by command.
         restricted: Object.fromEntries(others.flatMap((each) => each.split(",")).map((each) => [each, "triage"])),
-        block: [...BLOCKED_BY_DEFAULT, ...missingLabels.filter((each) => !matchesName([...BLOCKED_BY_DEFAULT, NO_DCO_LABEL], each))],
+        block: [
+          ...BLOCKED_BY_DEFAULT,
+          ...missingLabels.filter((each) => !matchesName([...BLOCKED_BY_DEFAULT, NO_DCO_LABEL], each)),
+        ],
       },
       approval: {
         lgtm: labels.includes("lgtm") ? 1 : 0,
@@ -96,7 +99,12 @@ export function importTide(tide: Tide, repo: string, outside: ProwJob[], notes: 
           ...policies.flatMap((each) => each["required-contexts"]).filter((each) => !PROWS_STATUSES.includes(each)),
           ...everywhere.map(contextOf),
         ]),
-        ignoreChecks: unique(["tide", ...(needsSignOff ? ["dco"] : []), ...policies.flatMap((each) => each["optional-contexts"]), ...optional]),
+        ignoreChecks: unique([
+          "tide",
+          ...(needsSignOff ? ["dco"] : []),
+          ...policies.flatMap((each) => each["optional-contexts"]),
+          ...optional,
+        ]),
       },
     };
   };

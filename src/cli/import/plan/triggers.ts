@@ -51,9 +51,12 @@ function ofPeriodic({ cron, interval, minimum_interval: gap }: ProwJob, notes: s
   if (gap) notes.push("Its interval is counted from one run's start, where `minimum_interval` counted from its end.");
   if (every) return { on: "schedule", every: asDuration(every) };
   if (!cron) throw new LeftOut("It has neither `cron` nor `interval`.");
-  const fields = cron.trim().split(/\s+/);
+  const fields = cron
+    .trim()
+    .split(/\s+/)
+    .map((field) => field.split(",").filter(Boolean).join());
   if (fields[0] === "@every") return { on: "schedule", every: fields[1] };
-  // Prow allows a first field for seconds, and `?` for `*`.
+  // Prow allows a first field for seconds, stray commas, and `?` for `*`.
   return {
     on: "schedule",
     cron: fields
