@@ -13,6 +13,7 @@ existingSecret: ""
 publicUrl: "" # SLIPWAY_PUBLIC_URL. With an Ingress, its address by default
 admins: [] # SLIPWAY_ADMINS
 allowedRepos: [] # SLIPWAY_ALLOWED_REPOS. The App's owner by default
+shadow: [] # SLIPWAY_SHADOW: repositories that Slipway only watches
 env: {} # Any other setting that isn't secret, such as SLIPWAY_MAX_PODS
 registryAuthSecret: "" # A kubernetes.io/dockerconfigjson Secret, for looking images up
 

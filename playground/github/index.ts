@@ -5,6 +5,7 @@ import type { AddressInfo } from "node:net";
 import { resolve } from "node:path";
 import type { Hono } from "hono";
 import { Hub } from "./hub.ts";
+import type { Permissions } from "./model.ts";
 import { createSite } from "./site.ts";
 
 export interface GitHubOptions {
@@ -40,6 +41,8 @@ export interface GitHub {
   stalledCalls(): number;
   /** Makes this the next id, so that a scene gets the same ids whatever the App has created meanwhile. */
   skipIdsTo(id: number): void;
+  /** Changes the App's permissions, as accepted by every installation. Tokens that exist keep theirs. */
+  setPermissions(permissions: Permissions): void;
   /** Serves `app` under `prefix`, as Hono's `route` does, wherever GitHub's own routes don't answer. */
   mount(prefix: string, app: Hono): void;
   stop(): Promise<void>;
@@ -71,6 +74,7 @@ export async function startGitHub(options: GitHubOptions): Promise<GitHub> {
     stalledCalls: () => hub.faults.stalled.length,
     webhooksSettled: () => hub.webhooks.settled(),
     skipIdsTo: (id) => hub.skipIdsTo(id),
+    setPermissions: (permissions) => void Object.assign(hub.app, { permissions }),
     mount: site.mount,
     async stop() {
       hub.webhooks.stop();

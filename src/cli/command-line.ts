@@ -68,6 +68,7 @@ Exits 0 once the credentials are stored, and 2 when it can't run.`,
   .option("--smee-url <URL>", "Or through this channel. Default: WEBHOOK_PROXY_URL")
   .option("--org <NAME>", "The organisation that owns the App. Default: your account")
   .option("--name <NAME>", "The App's name, which must be free on that GitHub")
+  .option("--shadow", "An App that can only read, to watch beside another bot")
   .option("--ghe-host <HOST>", "A GitHub Enterprise Server, or NAME.ghe.com. Default: GHE_HOST")
   .option("--ghe-protocol <NAME>", "https or http. Default: GHE_PROTOCOL, or https")
   .option("--port <PORT>", "Where setup's own page is served. Default: a free port")

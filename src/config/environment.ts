@@ -129,6 +129,10 @@ export const environmentSchema = z.object({
   SLIPWAY_ALLOWED_REPOS: repoList
     .optional()
     .describe("a comma-separated list of `owner` or `owner/repo`, where `*` is any text"),
+  SLIPWAY_SHADOW: repoList
+    .optional()
+    .describe("a comma-separated list of `owner` or `owner/repo`, where `*` is any text"),
+  SLIPWAY_SHADOW_GRACE_SECONDS: upTo(86_400, 180),
   SLIPWAY_ADMINS: commaList(/^[\w-]+$/)
     .default([])
     .describe("a comma-separated list of GitHub logins"),

@@ -15,7 +15,7 @@ export const ADMIN_PATH = "/admin/queues";
 
 export const repoPath = ({ owner, repo }: Named): string =>
   `/repos/${encodeURIComponent(owner)}/${encodeURIComponent(repo)}`;
-export const sectionPath = (repo: Named, section: "queue" | "staging" | "flakes" | "commands"): string =>
+export const sectionPath = (repo: Named, section: "queue" | "staging" | "flakes" | "commands" | "shadow"): string =>
   `${repoPath(repo)}/${section}`;
 export const pullPath = (pull: Numbered): string => `${repoPath(pull)}/pulls/${pull.number}`;
 /** The number is 0 for a run of a push or of the merge queue. */

@@ -58,6 +58,8 @@ function settingsFrom(env: Environment, privateKey: string, grants: GrantsFile, 
       webhookSecret: env.WEBHOOK_SECRET,
       ...githubUrls(env.GHE_HOST, env.GHE_PROTOCOL),
       writesPerMinute: env.SLIPWAY_WRITES_PER_MINUTE,
+      /** Here, so that no client of GitHub can be made without it. */
+      shadow: env.SLIPWAY_SHADOW,
     },
     signIn:
       env.GITHUB_CLIENT_ID && env.GITHUB_CLIENT_SECRET
@@ -76,6 +78,7 @@ function settingsFrom(env: Environment, privateKey: string, grants: GrantsFile, 
     extraCaFile: env.NODE_EXTRA_CA_CERTS,
     gitCacheBytes: env.SLIPWAY_GIT_CACHE_MB * MB,
     allowedRepos: env.SLIPWAY_ALLOWED_REPOS,
+    shadowGraceSeconds: env.SLIPWAY_SHADOW_GRACE_SECONDS,
     instance: env.SLIPWAY_INSTANCE ?? `app-${env.APP_ID}`,
     hasCluster: Boolean(env.KUBECONFIG) || inPod,
     kubeconfig: env.KUBECONFIG,

@@ -6,6 +6,7 @@ import { unique } from "../lib/collections.ts";
 import type { PullRef } from "../lib/pull-ref.ts";
 import { namesIn, sizeOf } from "../lib/system/disk.ts";
 import { asRefusal, assertRoom, type Evictable, NoRoom, onceItMayFit, roomAt } from "../lib/system/room.ts";
+import { refuseIfShadowed, splitName } from "../policy/shadow.ts";
 import { type Cached, IDLE_MS, lastUse, noteUse, readCache, removeLeftovers, surplus } from "./cache.ts";
 import { fetchCommits } from "./fetch.ts";
 import { type Credentials, commitId, GitError, git } from "./run.ts";
@@ -17,6 +18,8 @@ export interface Mirror {
   /** Where throwaway checkouts go. */
   scratch: string;
   urlOf(fullName: string): string;
+  /** Throws where this repository, or the one that is named, is in shadow mode. */
+  pushUrlOf(fullName: string): string;
   credentials(): Promise<Credentials>;
   /** Fetches whichever commits are missing, with their history. */
   fetch(...shas: string[]): Promise<void>;
@@ -59,6 +62,7 @@ export class Mirrors {
   readonly #webUrl: string;
   readonly #token: (installationId: number) => Promise<string>;
   readonly #caFile: () => Promise<string | undefined>;
+  readonly #shadow: string[] | undefined;
   readonly #turns = new Map<string, Promise<unknown>>();
 
   constructor(
@@ -66,7 +70,9 @@ export class Mirrors {
     webUrl: string,
     token: (installationId: number) => Promise<string>,
     extraCaFile?: string,
+    shadow?: string[],
   ) {
+    this.#shadow = shadow;
     this.#root = join(dataDir, "git");
     this.scratch = join(dataDir, "scratch");
     this.#webUrl = webUrl;
@@ -79,6 +85,10 @@ export class Mirrors {
     noteUse(dir);
     const refs = `refs/pull-${pull.number}/`;
     const urlOf = (fullName: string) => `${this.#webUrl}/${fullName}.git`;
+    const pushUrlOf = (fullName: string) => {
+      for (const repo of [pull, splitName(fullName)]) refuseIfShadowed(this.#shadow, repo);
+      return urlOf(fullName);
+    };
     const url = urlOf(`${pull.owner}/${pull.repo}`);
     const credentials = async () => ({
       origin: this.#webUrl,
@@ -136,7 +146,7 @@ export class Mirrors {
         if (!(error instanceof NoRoom)) throw error;
       });
 
-    return { dir, scratch: this.scratch, urlOf, credentials, fetch, tags, release };
+    return { dir, scratch: this.scratch, urlOf, pushUrlOf, credentials, fetch, tags, release };
   }
 
   /** Drops the mirrors that have long been unused, and the least recently used beyond a size. */

@@ -61,7 +61,8 @@ async function push(
   force: string,
   refspec: string,
 ): Promise<PushResult> {
-  const { exitCode, text, stderr } = await git(dir, ["push", "--porcelain", force, mirror.urlOf(repository), refspec], {
+  const url = mirror.pushUrlOf(repository);
+  const { exitCode, text, stderr } = await git(dir, ["push", "--porcelain", force, url, refspec], {
     credentials: await mirror.credentials(),
     accept: [1, 128],
   });

@@ -8,6 +8,7 @@ import { upTo } from "../lib/collections.ts";
 import { type GitHubHeaders, gitHubAnswered } from "../lib/metric-events.ts";
 import type { RepoRef } from "../lib/pull-ref.ts";
 import type { Urgency } from "../policy/facts.ts";
+import { refuseIfShadowed, splitName } from "../policy/shadow.ts";
 import { type Answer, AnswerCache, doubtingLoss, type Found } from "./answer-cache.ts";
 import { bareClient, timeLimit, withinTimeLimit } from "./clients.ts";
 import { isGitHubError, rateLimitDelay, Throttled } from "./errors.ts";
@@ -48,6 +49,7 @@ export const PATIENCE_MS = 2000;
 export class GitHubApp {
   readonly #probot: Probot;
   readonly #apiUrl: string;
+  readonly #shadow: Settings["github"]["shadow"];
   readonly #throttle: Throttle | undefined;
   readonly #found: Found | undefined;
   readonly #limiters = new LRUCache<number, LimitFunction>({ ...upTo(10_000), memoMethod: () => pLimit(MAX_AT_ONCE) });
@@ -71,6 +73,7 @@ export class GitHubApp {
     this.#found = found;
     this.#probot = probot;
     this.#apiUrl = settings.apiUrl;
+    this.#shadow = settings.shadow;
     this.#throttle = throttle;
   }
 
@@ -100,30 +103,42 @@ export class GitHubApp {
     return Math.max(0, (this.#refills.get(installationId) ?? 0) - Date.now());
   }
 
-  /** Without a guard, the client can only read. */
-  async repo({ installationId, owner, repo }: RepoRef, guard?: WriteGuard, urgency?: Urgency): Promise<RepoApi> {
-    return { octokit: this.client(installationId, guard, urgency), at: { owner, repo }, app: await this.identity() };
+  /** Without a guard, or in shadow mode, the client can only read. */
+  async repo(ref: RepoRef, guard?: WriteGuard, urgency: Urgency = "ordinary"): Promise<RepoApi> {
+    const octokit = this.#client(ref.installationId, guard && { ref, guard, urgency });
+    return { octokit, at: { owner: ref.owner, repo: ref.repo }, app: await this.identity() };
   }
 
-  /** Reads are conditional, so unchanged responses cost no quota. Writes are paced, and need a guard. */
-  client(installationId: number, guard?: WriteGuard, urgency: Urgency = "ordinary"): Octokit {
+  /** Can only read. A write goes through `repo`, which knows whether its repository is in shadow mode. */
+  client(installationId: number): Octokit {
+    return this.#client(installationId, undefined);
+  }
+
+  /** Reads are conditional, so unchanged responses cost no quota. Writes are paced. */
+  #client(installationId: number, writer: { ref: RepoRef; guard: WriteGuard; urgency: Urgency } | undefined): Octokit {
     const octokit = bareClient(this.#apiUrl);
     const keyOf = (options: Parameters<Octokit["request"]["endpoint"]["parse"]>[0]) =>
       options.method === "GET" ? `${installationId} ${octokit.request.endpoint.parse(options).url}` : undefined;
     octokit.hook.wrap("request", async (send, options) => {
       const url = keyOf(options);
       const isWrite = !url && !/^\s*query\b/.test(String(options.query));
-      if (isWrite && !guard) throw new Error(`${options.method} ${options.url} needs a lease`);
+      if (isWrite) {
+        if (!writer) throw new Error(`${options.method} ${options.url} needs a lease`);
+        refuseIfShadowed(this.#shadow, writer.ref);
+        // One repository's client can address another, such as a fork.
+        const [, target] = /\/repos\/([^/]+\/[^/?]+)/.exec(octokit.request.endpoint.parse(options).url) ?? [];
+        if (target) refuseIfShadowed(this.#shadow, splitName(target));
+      }
       const limited = await this.#throttle?.limitedFor(installationId);
       if (limited) throw new Throttled(limited);
-      if (isWrite) await this.#awaitTurn(installationId, options, urgency);
+      if (isWrite && writer) await this.#awaitTurn(installationId, options, writer.urgency);
 
       const known = url ? this.#responses.find(url) : undefined;
       options.headers.authorization = `token ${await this.token(installationId)}`;
       if (known) options.headers["if-none-match"] = known.etag;
       try {
         const response = await this.#limiters.memo(installationId)(() => {
-          if (isWrite) guard?.assertHeld();
+          if (isWrite) writer?.guard.assertHeld();
           return withinTimeLimit(async (signal) => {
             options.request = { ...options.request, signal };
             return assertComplete(await counted(send(options), installationId));

@@ -6,9 +6,11 @@ import { installedRepos } from "../github/installations.ts";
 import { openPullNumbers } from "../github/pulls.ts";
 import { inBatches } from "../lib/collections.ts";
 import type { RepoRef } from "../lib/pull-ref.ts";
+import { isShadowed } from "../policy/shadow.ts";
 import type { AdoptionJob, WebhookEvent, WebhookJob } from "../store/queues.ts";
 import { greenGates } from "../store/repos.ts";
 import { isSamePlace, relocate } from "./relocate.ts";
+import { followShadow } from "./shadow/period.ts";
 
 export async function followInstallation(
   services: Services,
@@ -42,7 +44,9 @@ async function enqueueGreenGates({ redis, workQueues }: Services, repo: RepoRef)
 
 /** A webhook may be late, so GitHub is asked when its repository differs from the stored one. */
 export async function noteName(services: Services, repo: RepoRef): Promise<void> {
-  const { overviews } = services;
+  const { overviews, settings } = services;
+  // At once, since a command may wait in an inbox until after the mode has ended.
+  if (isShadowed(settings, repo)) await followShadow(services, repo);
   const known = await overviews.repository(repo.repoId);
   if (known && isSamePlace(known, repo) && !known.dormant) return;
   if (known) await relocate(services, repo);

@@ -6,6 +6,7 @@ import { readIssue } from "../github/issues.ts";
 import { readRoles } from "../github/repository.ts";
 import { readIssueThread } from "../github/thread.ts";
 import { COMMANDS } from "./features.ts";
+import { commandDeeds } from "./shadow/plan/deeds.ts";
 import { findMissedCommands, observeRules, openRecord } from "./thread/observe.ts";
 import { postAnswers, runTasks, sendReactions } from "./thread/pending-work.ts";
 import { applyCommands } from "./thread/plan/commands.ts";
@@ -42,7 +43,8 @@ export const reconcileIssue: Reconciler = async (ctx) => {
     hasOwners: false,
   };
 
-  const { patch, judged } = applyCommands(state, messages);
+  const { patch, judged, unanswered } = applyCommands(state, messages);
+  await ctx.shadows.noteDeeds(ref, commandDeeds(state, unanswered));
   const keeper = new RecordKeeper(ctx, state, stored, inbox.ids);
   await keeper.save(patch);
   for (const each of judged) log.info(each, "Commands judged");

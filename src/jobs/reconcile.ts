@@ -15,6 +15,7 @@ import { Throttled } from "../github/errors.ts";
 import { reconcileEnded } from "../lib/metric-events.ts";
 import { type PullRef, pullKey } from "../lib/pull-ref.ts";
 import type { Urgency } from "../policy/facts.ts";
+import { isShadowed } from "../policy/shadow.ts";
 import { withLease } from "../store/lease.ts";
 import { hasCommands } from "../store/pull-record.ts";
 import { BACKGROUND_QUEUE, type Controller, type ReconcileRequest, TIMER_JOB, URGENT_QUEUE } from "../store/queues.ts";
@@ -22,6 +23,7 @@ import { opened, type Versioned } from "../store/store.ts";
 import { reconcileIssue } from "./issue.ts";
 import { confirmQueueEntry, reconcilePull } from "./pull/controller.ts";
 import { assertUnmoved, explainsFailure, locate } from "./relocate.ts";
+import { reconcileInShadow } from "./shadow/index.ts";
 import { clearTrouble, MAX_FAILURES, reportTrouble } from "./trouble.ts";
 
 const RECONCILERS: Record<Controller, Reconciler> = {
@@ -100,6 +102,7 @@ export async function runReconcile(
 }
 
 async function reconcile(ctx: ReconcileContext, controller: Controller): Promise<number | undefined> {
+  if (isShadowed(ctx.settings, ctx.ref)) return reconcileInShadow(ctx, controller);
   try {
     const again = await RECONCILERS[controller](ctx);
     await clearTrouble(ctx, controller);

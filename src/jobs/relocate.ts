@@ -6,6 +6,7 @@ import { isGitHubError, rateLimitDelay } from "../github/errors.ts";
 import { findInInstallation, listInstallations, type Whereabouts } from "../github/installations.ts";
 import { readRepository } from "../github/repository.ts";
 import type { PullRef, RepoRef } from "../lib/pull-ref.ts";
+import { isShadowed, shadowedName } from "../policy/shadow.ts";
 import type { Dormancy, KnownRepo } from "../store/overviews.ts";
 import { pushesOf } from "../store/pushes.ts";
 import { type Controller, park, parkedReconciles, REPO_CONTROLLERS, unpark } from "../store/queues.ts";
@@ -15,7 +16,7 @@ export const isSamePlace = (a: RepoRef, b: RepoRef): boolean =>
 
 /** Gives the repository as it is now. Undefined when it is gone or no longer served, and has been released. */
 export async function relocate(services: Services, repo: RepoRef): Promise<KnownRepo | undefined> {
-  const { overviews, log } = services;
+  const { overviews, settings, log } = services;
   const known: KnownRepo = (await overviews.repository(repo.repoId)) ?? repo;
   const found = await search(services, known);
   if (!found || (found !== "suspended" && !(await isAllowed(services, found))))
@@ -29,6 +30,9 @@ export async function relocate(services: Services, repo: RepoRef): Promise<Known
     owner: place.owner,
     repo: place.repo,
     firstName: known.firstName ?? (known.repo === place.repo ? undefined : known.repo),
+    shadowedAs: isShadowed(settings, { ...place, shadowedAs: undefined })
+      ? undefined
+      : shadowedName(settings.github.shadow, known),
     dormant: reason && dormancy(reason, known.dormant),
   };
   await overviews.noteRepository(current);

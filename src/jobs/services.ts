@@ -18,6 +18,7 @@ import { PullStore } from "../store/pulls.ts";
 import { PushStore } from "../store/pushes.ts";
 import { WorkQueues } from "../store/queues.ts";
 import { RepoStore } from "../store/repos.ts";
+import { ShadowStore } from "../store/shadow.ts";
 import { SlotStore } from "../store/slots.ts";
 import { foundStore } from "../store/store.ts";
 import { ThrottleStore } from "../store/throttle.ts";
@@ -44,11 +45,18 @@ export function createServices(settings: Settings, probot: Probot, redis: Redis,
     pushes: new PushStore(redis),
     overviews: new OverviewStore(redis),
     mergeQueues: new MergeQueueStore(redis),
+    shadows: new ShadowStore(redis),
     slots: new SlotStore(redis, settings.maxPods),
     flakes: new FlakeStore(redis),
     storage: openStorage(settings),
     workQueues: new WorkQueues(redis),
     surges: new Surges(),
-    mirrors: new Mirrors(settings.dataDir, settings.github.webUrl, (id) => github.token(id), settings.extraCaFile),
+    mirrors: new Mirrors(
+      settings.dataDir,
+      settings.github.webUrl,
+      (id) => github.token(id),
+      settings.extraCaFile,
+      settings.github.shadow,
+    ),
   };
 }

@@ -7,6 +7,7 @@ import { pullsWithThrowaways } from "../features/staging/throwaway/pool.ts";
 import { pullsWithRuns, removeRuns } from "../k8s/runs/index.ts";
 import { allFinished, uniqueBy } from "../lib/collections.ts";
 import { pullKey } from "../lib/pull-ref.ts";
+import { isShadowed } from "../policy/shadow.ts";
 import { evictOverCap, removeExpired } from "../results/index.ts";
 import { withLease } from "../store/lease.ts";
 import type { Dormancy, KnownRepo } from "../store/overviews.ts";
@@ -74,6 +75,7 @@ async function maintain(services: Services, known: KnownRepo): Promise<void> {
   if (!repo) return;
   // A reconcile can park itself just as its repository comes back.
   if (!repo.dormant) return enqueueParked(services, repo);
+  if (isShadowed(services.settings, repo)) return;
 
   const { sinceMs } = repo.dormant;
   const { redis, settings, workQueues } = services;

@@ -7,6 +7,8 @@ export interface RepoRef {
   repo: string;
   /** The repository's name before any rename, which its staging namespaces keep. */
   firstName?: string;
+  /** The `owner/repo` under which it was in shadow mode before a rename or a transfer. */
+  shadowedAs?: string;
 }
 
 export interface PullRef extends RepoRef {

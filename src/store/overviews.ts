@@ -41,8 +41,9 @@ export class OverviewStore extends Store {
     return named.sort((a, b) => b.repoId - a.repoId)[0];
   }
 
-  async noteRepository({ installationId, repoId, owner, repo, firstName, dormant }: KnownRepo): Promise<void> {
-    const text = encode({ installationId, repoId, owner, repo, firstName, dormant });
+  async noteRepository(known: KnownRepo): Promise<void> {
+    const { installationId, repoId, owner, repo, firstName, shadowedAs, dormant } = known;
+    const text = encode({ installationId, repoId, owner, repo, firstName, shadowedAs, dormant });
     await this.redis.hset(REPOSITORIES, String(repoId), text);
   }
 

@@ -20,6 +20,7 @@ import type { FailureMemory, RetestMemory } from "../policy/runs/failures.ts";
 import type { Waiver, WantedRun } from "../policy/runs/planner.ts";
 import type { Requests } from "../policy/runs/pull-runs.ts";
 import type { RunOutcome, RunPast } from "../policy/runs/types.ts";
+import type { ShadowMemory } from "../policy/shadow.ts";
 import type { MergeQueueEntry, Turn } from "./merge-queue-record.ts";
 import type { StagingSpec } from "./staging.ts";
 
@@ -70,6 +71,8 @@ export interface PullRecord {
   since: number;
   /** When Slipway began to watch the repository. It changes when the App is installed again. */
   watchedSince?: number;
+  /** Set once the repository has been in shadow mode. */
+  shadow?: ShadowMemory;
   /** False for a pull request that was open before Slipway came, until something happens on it. */
   active: boolean;
   heads: HeadHistory;

@@ -3,6 +3,7 @@ import { tmpdir } from "node:os";
 import { join } from "node:path";
 import { expect, onTestFinished, test } from "vitest";
 import { Mirrors } from "../../src/git/mirror.ts";
+import { pushCommit } from "../../src/git/push.ts";
 
 const MB = 1024 * 1024;
 
@@ -27,4 +28,17 @@ test("the git cache drops what was long unused, then the least recently used, an
   mirrors.of({ installationId: 1, repoId: 4, owner: "harbour", repo: "tug", number: 1 });
   expect(await leftAt(3.5 * MB)).toEqual(["3.git", "4.git", "5.git"]);
   expect(await leftAt(0)).toEqual(["4.git", "5.git"]);
+});
+
+test("git pushes neither from nor to a repository in shadow mode", async () => {
+  const mirrors = new Mirrors(join(tmpdir(), "slipway-never-made"), "", async () => "", undefined, ["quay"]);
+  const push = (owner, target) =>
+    pushCommit(
+      mirrors.of({ installationId: 1, repoId: 1, owner, repo: "tug", number: 1 }),
+      target,
+      "a".repeat(40),
+      "refs/a",
+    );
+  await expect(push("quay", "wes/tug")).rejects.toThrow("quay/tug is in shadow mode");
+  await expect(push("harbour", "quay/tug")).rejects.toThrow("quay/tug is in shadow mode");
 });

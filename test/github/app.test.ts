@@ -30,7 +30,13 @@ async function enterpriseApp(statuses = {}) {
   });
   await once(server.listen(0, "127.0.0.1"), "listening");
   onTestFinished(() => server.close().closeAllConnections());
-  const settings = { appId: 1, privateKey, webhookSecret: "s", apiUrl: `http://127.0.0.1:${server.address().port}` };
+  const settings = {
+    appId: 1,
+    privateKey,
+    webhookSecret: "s",
+    shadow: ["quay"],
+    apiUrl: `http://127.0.0.1:${server.address().port}`,
+  };
   const github = new GitHubApp(createProbot(settings, pino({ level: "silent" })), settings);
   const count = (route) => requests.filter((each) => each.route === route).length;
   return { github, requests, count, read: () => github.client(1).rest.repos.get(at) };
@@ -72,5 +78,25 @@ test("three 404s don't make a repository gone", async () => {
   const repo = { ...at, repoId: 5, installationId: 1 };
   const noteRepository = vi.fn(() => Promise.reject(new Error("It is kept")));
   const overviews = { repository: async () => repo, noteRepository };
-  await expect(relocate({ github, settings: {}, overviews }, repo)).rejects.toThrow("It is kept");
+  await expect(relocate({ github, settings: { github: {} }, overviews }, repo)).rejects.toThrow("It is kept");
+});
+
+test("no write reaches a repository in shadow mode, whichever client is asked", async () => {
+  const { github, requests } = await enterpriseApp();
+  const shadowed = { owner: "quay", repo: "tug" };
+  const clientOf = async (repo) => (await github.repo({ installationId: 1, ...repo }, { assertHeld() {} })).octokit;
+  const [own, renamed, other] = await Promise.all([shadowed, { ...at, shadowedAs: "quay/tug" }, at].map(clientOf));
+  const comment = { issue_number: 1, body: "Ahoy" };
+  const writes = [
+    own.rest.issues.createComment({ ...shadowed, ...comment }),
+    own.graphql("mutation { addReaction }"),
+    renamed.rest.issues.createComment({ ...at, ...comment }),
+    other.rest.issues.createComment({ ...shadowed, ...comment }),
+  ];
+  await Promise.all(writes.map((write) => expect(write).rejects.toThrow("quay/tug is in shadow mode")));
+  expect(new Set(requests.map(({ route }) => route))).toEqual(new Set(["app"]));
+
+  await own.graphql("query { viewer }").catch(() => {});
+  await other.rest.issues.createComment({ ...at, ...comment });
+  expect(requests.slice(-2).map(({ route }) => route)).toEqual(["graphql", "comments"]);
 });

@@ -22,7 +22,11 @@ it("in a surge, webhooks share one timer, and a command still enqueues the pull 
   const services = {
     redis: client,
     ...{ workQueues, pulls: new PullStore(client), repos: new RepoStore(client), overviews: new OverviewStore(client) },
-    ...{ log: createLog("silent"), settings: { allowedRepos: ["harbour"] }, surges: { isExcessive: () => true } },
+    ...{
+      log: createLog("silent"),
+      settings: { allowedRepos: ["harbour"], github: {} },
+      surges: { isExcessive: () => true },
+    },
   };
   const repo = { installationId: 1, repoId: 7, owner: "harbour", repo: "greeter" };
   async function comment(delivery, ...calls) {

@@ -45,7 +45,7 @@ async function attempt({ id }, failing = "") {
     redis: redis.client,
     repos,
     surges: new Surges(),
-    settings: { allowedRepos: ["harbour"] },
+    settings: { allowedRepos: ["harbour"], github: {} },
     pulls: new PullStore(redis.client),
     overviews: new OverviewStore(redis.client),
     workQueues: { enqueue: async (_controller, { pull }) => woken.push(`${pull.repo}${pull.number}`) },

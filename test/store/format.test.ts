@@ -59,7 +59,7 @@ it("carries out a queued webhook of format 1", async () => {
   const queue = new Queue("pull", { connection: redis, prefix: QUEUE_PREFIX });
   onTestFinished(() => Promise.all([workQueues.close(), queue.close()]));
   const stores = { pulls, repos, workQueues, surges: new Surges(), overviews: new OverviewStore(redis) };
-  const services = { ...stores, redis, settings: { allowedRepos: ["harbour"] }, log: createLog("silent") };
+  const services = { ...stores, redis, settings: { allowedRepos: ["harbour"], github: {} }, log: createLog("silent") };
   await runEvents(services, { data: JSON.parse(WEBHOOK_JOB) });
   expect((await pulls.inbox(pull)).events).toMatchObject([{ type: "closed", at: 104 }]);
   expect((await queue.getWaiting()).map(({ data }) => data)).toEqual([{ v: 1, pull, delivery: "d-1" }]);

@@ -1,7 +1,10 @@
 import { afterAll, beforeAll, beforeEach, describe, expect, it } from "vitest";
+import { reconcileInShadow } from "../../src/jobs/shadow/index.ts";
 import { trialOf } from "../../src/policy/runs/flakes.ts";
+import { EnvironmentStore } from "../../src/store/environments.ts";
 import { FlakeStore } from "../../src/store/flakes.ts";
 import { withLease } from "../../src/store/lease.ts";
+import { MAX_ENTRIES, ShadowStore } from "../../src/store/shadow.ts";
 import { SlotStore } from "../../src/store/slots.ts";
 import { startRedis } from "../support/redis.ts";
 
@@ -56,4 +59,31 @@ describe("flakes", () => {
     for (const reason of ["lost", "cannot-start", "image-pull"])
       expect(trialOf("unit", "make", { kind: "broken", reason, tree: "t1" }, [])).toBeUndefined();
   });
+});
+
+it("shadow mode keeps a repository's latest deeds, each once and with its first time", async () => {
+  const store = new ShadowStore(server.client);
+  const deeds = (from, length, at) => Array.from({ length }, (_, index) => ({ id: `deed ${from + index}`, at }));
+  await store.noteDeeds(repo, deeds(0, MAX_ENTRIES, 1));
+  await store.noteDeeds(repo, deeds(MAX_ENTRIES - 1, 3, 2));
+  const kept = await store.deeds(repo);
+  expect([kept.length, kept.at(-1).id, kept.slice(0, 3).map(({ at }) => at)]).toEqual([
+    MAX_ENTRIES,
+    "deed 2",
+    [2, 2, 1],
+  ]);
+  expect(await server.client.hlen("slipway:shadow-deeds:7")).toBe(MAX_ENTRIES);
+});
+
+it("in shadow mode, a pull request gives up its slots and its place in line, and touches no cluster", async () => {
+  const ref = { ...repo, number: 1 };
+  const [slots, environments] = [new SlotStore(server.client, 1), new EnvironmentStore(server.client)];
+  const cluster = new Proxy({}, { get: () => expect.unreachable("the cluster was used") });
+  await withLease(server.client, "test", 60_000, async (lease) => {
+    await slots.request(lease, { pull: ref, ids: ["a"] });
+    await environments.joinLine(lease, { pull: ref, sinceMs: 1 });
+    const ctx = { ref, lease, slots, environments, cluster, clusters: new Map([["main", cluster]]) };
+    for (const controller of ["runs", "staging", "queue"]) await reconcileInShadow(ctx, controller);
+  });
+  expect(await server.client.keys("*")).toEqual([]);
 });

@@ -37,6 +37,7 @@ SLIPWAY_JOBS_NAMESPACE: {{ .Values.jobs.namespace | quote }}
 SLIPWAY_PUBLIC_URL: {{ .Values.publicUrl | default (ternary (printf "https://%s" $ingress.host) "" $ingress.enabled) | quote }}
 SLIPWAY_ADMINS: {{ join "," .Values.admins | quote }}
 SLIPWAY_ALLOWED_REPOS: {{ join "," .Values.allowedRepos | quote }}
+SLIPWAY_SHADOW: {{ join "," .Values.shadow | quote }}
 SLIPWAY_METRICS_PORT: {{ ternary .Values.metrics.port "" .Values.metrics.enabled | quote }}
 SLIPWAY_S3_BUCKET: {{ .Values.results.bucket | quote }}
 {{- end }}

@@ -9,7 +9,7 @@ import { type Account, branchTip, openPulls, type Repo, type RepoSettings, sameN
 import { addressOf, claimName, move } from "../moves.ts";
 import { closePull } from "../pulls.ts";
 import { type Call, created, input, noContent, ok, paged, person, type RepoCall, repoRoute, route } from "../route.ts";
-import { canSee, grantedRole, need, roleOf } from "../rules/access.ts";
+import { canSee, grantedRole, grants, need, roleOf } from "../rules/access.ts";
 import { fullRepoView, permissionsView, repoView } from "../views/repos.ts";
 
 const ADMINISTER = need("admin", "administration:write");
@@ -24,6 +24,14 @@ const DEFAULTS: RepoSettings = {
   allow_squash_merge: true,
   allow_rebase_merge: true,
   delete_branch_on_merge: false,
+};
+
+/** GitHub shows these only to a token that may write contents. */
+const NO_MERGE_SETTINGS = {
+  allow_merge_commit: undefined,
+  allow_squash_merge: undefined,
+  allow_rebase_merge: undefined,
+  delete_branch_on_merge: undefined,
 };
 
 const repoName = z.string().regex(/^(?!\.\.?$)(?!.*\.git$)[\w.-]{1,100}$/);
@@ -151,6 +159,7 @@ export const repoRoutes = [
   repoRoute("GET", METADATA, ({ repo, actor }) =>
     ok({
       ...fullRepoView(repo),
+      ...(actor.kind === "installation" && !grants(actor.token.permissions, "contents:write") && NO_MERGE_SETTINGS),
       permissions: actor.kind === "person" ? permissionsView(roleOf(repo, actor.user)) : undefined,
     }),
   ),

@@ -6,7 +6,7 @@ import { WEBHOOK_PATH } from "../../handlers/route.ts";
 import { groupBy } from "../../lib/collections.ts";
 import { matchesName } from "../../lib/text/patterns.ts";
 import { listed, plural } from "../../lib/text/words.ts";
-import type { AppFile } from "../setup/manifest.ts";
+import { type AppFile, readOnly } from "../setup/manifest.ts";
 import { type Check, checked, failure, skipped, warning } from "./report.ts";
 
 interface Access {
@@ -31,14 +31,28 @@ const eventsBeyond = (more: Access, less: Access): string[] =>
   more.events.filter((each) => !less.events.includes(each));
 const all = (items: string[]) => listed(items, "and", items.length);
 
-export function judgePermissions(app: OwnApp, file: AppFile): Check {
-  const wanted = accessOf(file);
+/** An enterprise's App can be installed only within that enterprise, whose name is not an account's. */
+export const servedPatterns = (app: OwnApp, allowedRepos: Settings["allowedRepos"]): string[] =>
+  allowedRepos ?? [app.isOfEnterprise ? "*" : app.owner];
+
+/** `live` is given where `SLIPWAY_SHADOW` is set: the served patterns that it doesn't cover. */
+export function judgePermissions(app: OwnApp, file: AppFile, live?: string[]): Check {
+  const onlyWatches = live?.length === 0;
+  const wanted = accessOf(onlyWatches ? readOnly(file) : file);
   const lacking = permissionsBeyond(wanted, app);
   const unsubscribed = eventsBeyond(wanted, app);
-  const spare = permissionsBeyond(app, wanted);
+  const spare = permissionsBeyond(app, accessOf(file));
   const page = `${app.settingsUrl}/permissions`;
-  return checked("permissions", "The App has the permissions and events of app.yml.", [
-    lacking.length > 0 && failure(`The App lacks ${all(lacking)}.`, `Grant that at ${page}`),
+  const toLeave = permissionsBeyond(accessOf(file), app);
+  const summary =
+    toLeave.length > 0
+      ? `The App can read all that shadow mode needs. To leave that mode, grant ${all(toLeave)} at ${page} and have each installation accept that. Then restart without SLIPWAY_SHADOW.`
+      : "The App has the permissions and events of app.yml.";
+  const orWatch = live?.length
+    ? `SLIPWAY_SHADOW doesn't cover all of ${all(live)}. To only watch, widen it or narrow SLIPWAY_ALLOWED_REPOS. Otherwise grant`
+    : "Grant";
+  return checked("permissions", summary, [
+    lacking.length > 0 && failure(`The App lacks ${all(lacking)}.`, `${orWatch} that at ${page}`),
     unsubscribed.length > 0 && failure(`The App isn't subscribed to ${all(unsubscribed)}.`, `Subscribe at ${page}`),
     spare.length > 0 &&
       warning(`The App has ${all(spare)}, which is more than Slipway uses.`, `Reduce that at ${page}`),
@@ -51,8 +65,7 @@ export function judgeInstallations(
   file: AppFile,
   allowedRepos: Settings["allowedRepos"],
 ): Check {
-  // An enterprise's App can be installed only within that enterprise, whose name is not an account's.
-  const owners = (allowedRepos ?? [app.isOfEnterprise ? "*" : app.owner]).map((each) => each.replace(/\/.*/, ""));
+  const owners = servedPatterns(app, allowedRepos).map((each) => each.replace(/\/.*/, ""));
   const served = installations.filter(({ account }) => matchesName(owners, account));
   const others = installations.filter((each) => !served.includes(each)).map(({ account }) => account);
   // An installation can't accept what the App doesn't ask for.

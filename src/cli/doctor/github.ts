@@ -2,8 +2,9 @@ import type { Settings } from "../../config/settings.ts";
 import { isGitHubError, reasonOf } from "../../github/errors.ts";
 import { type OwnApp, openOwnApp } from "../../github/own-app.ts";
 import { messageOf } from "../../lib/problem.ts";
-import { readAppFile } from "../setup/manifest.ts";
-import { judgeDeliveries, judgeHook, judgeInstallations, judgePermissions } from "./app.ts";
+import { notShadowed } from "../../policy/shadow.ts";
+import { readAppFile, readOnly } from "../setup/manifest.ts";
+import { judgeDeliveries, judgeHook, judgeInstallations, judgePermissions, servedPatterns } from "./app.ts";
 import { type Check, checked, failed, failure, skipped } from "./report.ts";
 
 const RECENT_DELIVERIES = 50;
@@ -35,6 +36,8 @@ export async function checkGitHub(settings: Settings): Promise<Check[]> {
     const rest = GITHUB_CHECKS.slice(1).map((name) => skipped(name, "It needs credentials that work."));
     return [unanswered("credentials", github, error), ...rest];
   }
+  const live = notShadowed(github.shadow, servedPatterns(app, settings.allowedRepos));
+  const needed = live.length > 0 ? file : readOnly(file);
   const ask = (name: string, check: () => Promise<Check>) => check().catch((error) => unanswered(name, github, error));
 
   return Promise.all([
@@ -42,8 +45,8 @@ export async function checkGitHub(settings: Settings): Promise<Check[]> {
       Boolean(signIn && app.clientId && signIn.clientId !== app.clientId) &&
         failure("GITHUB_CLIENT_ID isn't this App's, so nobody can sign in.", `Copy it from ${app.settingsUrl}`),
     ]),
-    judgePermissions(app, file),
-    ask("installations", async () => judgeInstallations(app, await own.installations(), file, settings.allowedRepos)),
+    judgePermissions(app, file, github.shadow && live),
+    ask("installations", async () => judgeInstallations(app, await own.installations(), needed, settings.allowedRepos)),
     ask("webhook", async () =>
       judgeHook(await own.hook(), { publicUrl: settings.results.publicUrl, proxyUrl }, app.settingsUrl),
     ),

@@ -26,7 +26,7 @@ function partsFor(role: ServerRole, variables: Variables, signal: AbortSignal): 
     {
       names: GITHUB_CHECKS,
       reads:
-        /^(APP_ID|PRIVATE_KEY(_PATH)?|GHE_\w+|GITHUB_CLIENT_\w+|WEBHOOK_PROXY_URL|SLIPWAY_(PUBLIC_URL|ALLOWED_REPOS))$/,
+        /^(APP_ID|PRIVATE_KEY(_PATH)?|GHE_\w+|GITHUB_CLIENT_\w+|WEBHOOK_PROXY_URL|SLIPWAY_(PUBLIC_URL|ALLOWED_REPOS|SHADOW))$/,
       run: checkGitHub,
     },
     {

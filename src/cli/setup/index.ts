@@ -38,6 +38,11 @@ Next, from this folder:
   1. Run: slipway serve
   2. Install the App: ${app.installUrl}
   3. Run: slipway doctor`);
+  if (choices.shadow) {
+    console.log(
+      "\nThe App can only read, so that file sets SLIPWAY_SHADOW=*: Slipway watches, and each repository's Shadow page\nshows what it would do. `slipway doctor` says how to leave shadow mode.",
+    );
+  }
   if (plan.settings.WEBHOOK_PROXY_URL) {
     console.log(
       "\nAnyone with the smee channel's address can read its events. Those sent while Slipway is off are lost.",

@@ -7,7 +7,7 @@ import { WEBHOOK_PATH } from "../../handlers/route.ts";
 import { type Problem, ProblemError } from "../../lib/problem.ts";
 import type { Options, setup } from "../command-line.ts";
 import type { Variables } from "./credentials.ts";
-import type { AppFile } from "./manifest.ts";
+import { type AppFile, readOnly } from "./manifest.ts";
 
 type Choices = Options<typeof setup>;
 export type SetupPlan = ReturnType<typeof planSetup>;
@@ -79,7 +79,7 @@ export function planSetup(app: AppFile, choices: Choices, variables: Variables, 
     formUrl: `${github}${org ? `/organizations/${org}` : ""}/settings/apps/new`,
     apiUrl,
     manifest: {
-      ...app,
+      ...(choices.shadow ? readOnly(app) : app),
       name,
       url: publicUrl,
       hook_attributes: { url: webhookUrl, active: true },
@@ -87,6 +87,7 @@ export function planSetup(app: AppFile, choices: Choices, variables: Variables, 
     },
     settings: {
       ...(given.GHE_HOST && { GHE_HOST: given.GHE_HOST, GHE_PROTOCOL: given.GHE_PROTOCOL }),
+      ...(choices.shadow && { SLIPWAY_SHADOW: "*" }),
       SLIPWAY_PUBLIC_URL: publicUrl,
       WEBHOOK_PROXY_URL: proxy && webhookUrl,
       ...listeningAt(publicUrl),

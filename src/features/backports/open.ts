@@ -14,7 +14,7 @@ import { refusal } from "../../policy/commands/command.ts";
 import { roleAllows } from "../../policy/commands/permissions.ts";
 import { unsignable } from "../../policy/rebase.ts";
 import type { Reader, Result, Writer } from "../shared/feature.ts";
-import { type PullState, patched, type RecordPatch } from "../shared/plan/state.ts";
+import { endedInShadow, type PullState, patched, type RecordPatch } from "../shared/plan/state.ts";
 import { botCommitter } from "../shared/push-head.ts";
 import { isInterruption, problemsFrom } from "../shared/retry.ts";
 import { cherryPick } from "./cherry-pick.ts";
@@ -38,7 +38,7 @@ const MAX_MISSES = 8;
 /** Nothing says who added a label, so labels count only where the command is open to everyone who can write. */
 export async function observeRequests({ api, configSchema }: Reader, { pull, record, ref }: PullState) {
   const isHistory = pull.state === "merged" && (pull.closedAt ?? 0) < (record.watchedSince ?? 0);
-  const labelled = isHistory ? [] : labelledBranches(pull);
+  const labelled = isHistory || endedInShadow({ pull, record }) ? [] : labelledBranches(pull);
   const loaded = labelled.length > 0 && (await loadConfig(configSchema, ref, fileReader(api)));
   const labelsCount = loaded && loaded.problems.length === 0 && roleAllows(cherryPick, loaded.config, "write");
   return backportRequests(record.ledger, pull, labelsCount ? labelled : []);

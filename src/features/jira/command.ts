@@ -23,6 +23,7 @@ export const jiraRefresh: Command<{ type: "jira-refresh" }> = {
   tasks: {
     "jira-refresh": {
       worksWhenClosed: true,
+      worksInShadow: true,
       run: (_, { record: { jira } }) => ({ patch: { jira: jira && { ...jira, refresh: true } } }),
     },
   },

@@ -12,6 +12,7 @@ import type { ExternalCheck } from "../../policy/facts.ts";
 import type { Reader } from "./feature.ts";
 import { planChecks, type SeenChecks } from "./plan/check-facts.ts";
 import { requiredChecksOf, waiversOf } from "./plan/run-specs.ts";
+import { statusesSetAside } from "./plan/stand-ins.ts";
 import type { PullState } from "./plan/state.ts";
 
 export async function observeChecks(io: Reader, state: PullState): Promise<SeenChecks> {
@@ -68,7 +69,8 @@ async function observeAwaited({ api, mirror }: Reader, state: PullState, present
   // Git can't be asked, which blocks the gate already.
   if (contents.doubts.length > 0) return { awaited: [], expected: record.expected };
 
-  const { ignoreChecks: ignored, checkGrace: grace } = config.merge;
+  const { ignoreChecks, checkGrace: grace } = config.merge;
+  const ignored = [...ignoreChecks, ...statusesSetAside(state)];
   const read = (shas: string[]) => Promise.all(shas.map((sha) => readExternalChecks(api, sha)));
   const readUsual = async () => usualChecks(await read(await recentHeads(api, pull)), ignored);
   const lacksPast = !record.expected && record.heads.openedWith === undefined && pull.commitCount > 1;

@@ -24,6 +24,7 @@ import type { PullStore } from "../../store/pulls.ts";
 import type { PushStore } from "../../store/pushes.ts";
 import type { Controller, WorkQueues } from "../../store/queues.ts";
 import type { RepoStore } from "../../store/repos.ts";
+import type { ShadowStore } from "../../store/shadow.ts";
 import type { SlotStore } from "../../store/slots.ts";
 import type { ThrottleStore } from "../../store/throttle.ts";
 
@@ -39,6 +40,7 @@ export interface Services {
   pushes: PushStore;
   overviews: OverviewStore;
   mergeQueues: MergeQueueStore;
+  shadows: ShadowStore;
   slots: SlotStore;
   flakes: FlakeStore;
   storage: ResultStorage;

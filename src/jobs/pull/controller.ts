@@ -1,9 +1,11 @@
 // The pull request's controller: observe, plan, apply.
 
 import type { Confirm } from "../../features/merge-queue/controller/context.ts";
+import type { Reader } from "../../features/shared/feature.ts";
 import type { PullState } from "../../features/shared/plan/state.ts";
 import { isServed, type ReconcileContext, type Reconciler } from "../../features/shared/services.ts";
 import { followOwnWrites } from "../../github/changes.ts";
+import type { RepoApi } from "../../github/repo.ts";
 import type { Pull } from "../../policy/facts.ts";
 import type { PullRecord } from "../../store/pull-record.ts";
 import { pushesOf } from "../../store/pushes.ts";
@@ -12,7 +14,7 @@ import { RecordKeeper } from "../thread/record-keeper.ts";
 import { apply } from "./apply/index.ts";
 import type { Target } from "./apply/target.ts";
 import { abandon, indexPull } from "./apply/writers.ts";
-import { observePull, observeResults, observeThread, readerFor } from "./observe/index.ts";
+import { observePull, observeResults, observeThread, type RoundOne, readerFor } from "./observe/index.ts";
 import { observeStatus } from "./observe/status.ts";
 import type { Status } from "./plan/assess.ts";
 import { planClosed } from "./plan/closed.ts";
@@ -69,20 +71,12 @@ async function reconcileOnce(
 ): Promise<Next> {
   const { ref, overviews } = ctx;
   ownWrites.labels.clear();
-  const roundOne = await observeThread(ctx, reading, toConfirm);
-  const { pull, thread, stored, inbox } = roundOne;
-  if (!pull) await doubtLoss(ctx);
-  if (!pull || pull.baseRepo.id !== ref.repoId) return (await abandon(ctx)) ?? { do: "finish" };
-  if (pull.baseRepo.owner !== ref.owner || pull.baseRepo.name !== ref.repo) await ctx.assertUnmoved();
-  if (!thread) throw new Error("GitHub has the pull request but not yet its thread");
-  // Check and branch webhooks find a pull request by the index, so index it before reading its checks and base.
-  if (!isIndexed(stored, pull)) await indexPull(ctx, pull);
-  const { io, state, news } = await observePull(ctx, reading, { ...roundOne, pull, thread }, purpose !== undefined);
+  const roundOne = await findPull(ctx, reading, toConfirm);
+  if (!roundOne) return { do: "finish" };
+  const { io, state, news } = await observePull(ctx, reading, roundOne, purpose !== undefined);
 
-  const keeper = new RecordKeeper(ctx, state, stored, inbox.ids);
-  const { lease, storage, workQueues, enqueue } = ctx;
-  const writer = { ...io, api: writing, lease, storage, workQueues, enqueue, checkpoint: keeper.save.bind(keeper) };
-  const target: Target = { ctx, io: writer, keeper, ownWrites };
+  const target = targetFor(ctx, roundOne, { io, state }, writing, ownWrites);
+  const { keeper } = target;
   await apply(target, planCommands(state, news, FEATURES));
 
   let status: Status | undefined;
@@ -116,6 +110,37 @@ async function reconcileOnce(
   return plan.next.do === "finish"
     ? { do: "finish", requeueInMs: soonest(plan.next.requeueInMs, requeueInMs) }
     : plan.next;
+}
+
+/** Round one. Undefined when the pull request is gone, and has been abandoned. */
+export async function findPull(
+  ctx: ReconcileContext,
+  api: RepoApi,
+  toConfirm: PullState | undefined,
+): Promise<RoundOne | undefined> {
+  const { ref } = ctx;
+  const roundOne = await observeThread(ctx, api, toConfirm);
+  const { pull, thread, stored } = roundOne;
+  if (!pull) await doubtLoss(ctx);
+  if (!pull || pull.baseRepo.id !== ref.repoId) return abandon(ctx);
+  if (pull.baseRepo.owner !== ref.owner || pull.baseRepo.name !== ref.repo) await ctx.assertUnmoved();
+  if (!thread) throw new Error("GitHub has the pull request but not yet its thread");
+  // Check and branch webhooks find a pull request by the index, so index it before reading its checks and base.
+  if (!isIndexed(stored, pull)) await indexPull(ctx, pull);
+  return { ...roundOne, pull, thread };
+}
+
+export function targetFor(
+  ctx: ReconcileContext,
+  { stored, inbox }: RoundOne,
+  { io, state }: { io: Reader; state: PullState },
+  api: RepoApi,
+  ownWrites: Target["ownWrites"],
+): Target {
+  const keeper = new RecordKeeper(ctx, state, stored, inbox.ids);
+  const { lease, storage, workQueues, enqueue } = ctx;
+  const writer = { ...io, api, lease, storage, workQueues, enqueue, checkpoint: keeper.save.bind(keeper) };
+  return { ctx, io: writer, keeper, ownWrites };
 }
 
 const isIndexed = (record: PullRecord | undefined, { head, baseBranch }: Pull): boolean =>

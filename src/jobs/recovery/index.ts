@@ -8,6 +8,7 @@ import { LeaseLost, withLease } from "../../store/lease.ts";
 import { pushesOf } from "../../store/pushes.ts";
 import { RecoveryStore } from "../../store/recovery.ts";
 import { noteName } from "../installations.ts";
+import { followShadow } from "../shadow/period.ts";
 import type { Recovery } from "./context.ts";
 import { redeliverFailed } from "./redeliver.ts";
 import { sweepRepository } from "./sweep-repository.ts";
@@ -125,6 +126,7 @@ async function watch(recovery: Recovery, installationId: number, isInherited: bo
     // Read before `isServed`, so that a repository which is being removed isn't taken for a new one.
     const isWatched = (await repos.watchedSinceIfEver(repo)) !== undefined;
     if (!(await isServed(recovery, repo))) continue;
+    await followShadow(recovery, repo);
     served.push(repo);
     if (isInherited || !isWatched) unknown.push(repo);
   }

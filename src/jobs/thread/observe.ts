@@ -19,15 +19,25 @@ import type { Subject } from "../../policy/facts.ts";
 import { labelDefinitions } from "../../policy/labels.ts";
 import { newRecord, type PullRecord } from "../../store/pull-record.ts";
 import { COMMANDS, CONFIG_SCHEMA } from "../features.ts";
+import { followShadow } from "../shadow/period.ts";
+import { inPeriod } from "../shadow/plan/record.ts";
 import { type MissedCommands, seenKey } from "./plan/inbox.ts";
 
 /** Commands typed while Slipway wasn't installed are not replayed. */
 export async function openRecord(
-  { repos, ref }: ReconcileContext,
+  ctx: ReconcileContext,
   subject: Subject,
   stored: PullRecord | undefined,
 ): Promise<PullRecord> {
-  const watchedSince = await repos.watchedSince(ref, subject.readAt);
+  const { repos, ref, enqueue } = ctx;
+  const [watchedSince, period] = await Promise.all([repos.watchedSince(ref, subject.readAt), followShadow(ctx, ref)]);
+  // These controllers did nothing in shadow mode, and their specs may not change now.
+  if (stored && subject.head && period?.until !== stored.shadow?.until)
+    await Promise.all([enqueue("runs"), enqueue("staging")]);
+  return inPeriod(watchedRecord(subject, stored, watchedSince), period, subject, COMMANDS);
+}
+
+function watchedRecord(subject: Subject, stored: PullRecord | undefined, watchedSince: number): PullRecord {
   if (stored)
     return stored.watchedSince === watchedSince ? stored : { ...stored, watchedSince, since: watchedSince + 1 };
   // Records expire, so a thread that comes back to life much later must not start from its beginning.

@@ -141,6 +141,8 @@ export interface CheckFacts extends BaseHistory {
   notApplicable: string[];
   /** Other CI's checks that are expected and haven't reported. */
   awaited?: CheckResult[];
+  /** In shadow mode, the jobs that Slipway would have run. */
+  jobsNotRun?: { check: string; hasStandIn: boolean }[];
 }
 
 /** Slipway's runs and other CI's checks as one list. */

@@ -21,6 +21,8 @@ export type Decision<T extends Task = Task> = { action: Action } | { task: T };
 export interface TaskRules<T extends Task = Task> {
   /** The task runs even if the thread has closed since the command. */
   worksWhenClosed?: true;
+  /** The task only changes the record and starts no work, so shadow mode keeps it. */
+  worksInShadow?: true;
   /** `/ok-to-test cancel` drops the task. */
   needsTrust?: true;
   /** The task only stops things, so it is accepted from an edited comment and past the rate limit. */

@@ -10,6 +10,7 @@ import { notFoundPage } from "./layout.ts";
 import { pullPage } from "./pull.ts";
 import { pullsPage } from "./pulls.ts";
 import { queuePage } from "./queue.ts";
+import { shadowPage } from "./shadow.ts";
 import { stagingPage } from "./staging.ts";
 
 export const sitePages = (site: Site): Hono<SiteEnv> =>
@@ -26,5 +27,6 @@ export const repoPages = (site: Site): Hono<RepoEnv> =>
     .on(["GET", "POST"], "/pulls/:number{[0-9]+}/kubeconfig", (context) => kubeconfigPage(context, site))
     .get("/queue", (context) => queuePage(context, site))
     .get("/staging", (context) => stagingPage(context, site))
+    .get("/shadow", (context) => shadowPage(context, site))
     .get("/flakes", (context) => flakesPage(context, site))
     .get("/commands", commandsPage(site));

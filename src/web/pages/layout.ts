@@ -12,10 +12,11 @@ import {
   sectionPath,
 } from "../../config/page-urls.ts";
 import type { RepoRef } from "../../lib/pull-ref.ts";
+import { isShadowed } from "../../policy/shadow.ts";
 import { assetPath, assetText } from "../assets.ts";
 import type { Viewer } from "../auth/access.ts";
 import type { Site } from "../site.ts";
-import { BOAT, type Content, type Html, sentence } from "./parts.ts";
+import { BOAT, type Content, type Html, notice, sentence } from "./parts.ts";
 
 const STYLESHEETS = ["base.css", "parts.css", "pages.css"];
 const MARK = raw(assetText("icon.svg").trim());
@@ -26,7 +27,13 @@ const TABS = [
   ["staging", "Staging"],
   ["flakes", "Flakes"],
   ["commands", "Commands"],
+  ["shadow", "Shadow"],
 ] as const;
+
+const IN_SHADOW = notice(
+  "info",
+  html`<p><b>Slipway only watches this repository.</b> These pages show what it would do. It writes nothing to GitHub or a cluster.</p>`,
+);
 
 interface Page {
   title: string;
@@ -67,14 +74,17 @@ function account(context: Context, site: Site): Html {
   </nav>`;
 }
 
-const tabs = (repo: NonNullable<Page["repo"]>, section: Page["section"]): Html =>
-  html`<nav class="wrap tabs" aria-label="Repository">${TABS.map(
+const tabs = (repo: NonNullable<Page["repo"]>, section: Page["section"], isWatched: boolean): Html =>
+  html`<nav class="wrap tabs" aria-label="Repository">${TABS.filter(
+    ([name]) => name !== "shadow" || isWatched || name === section,
+  ).map(
     ([name, label]) =>
       html`<a href="${name === "pulls" ? repoPath(repo) : sectionPath(repo, name)}"${current(name === section)}>${label}</a>`,
   )}</nav>`;
 
 export async function page(context: Context, site: Site, content: Page): Promise<Response> {
   const { title, repo, section, body, assets = [], status } = content;
+  const isWatched = repo !== undefined && isShadowed(site.settings, repo);
   const document = await html`<!doctype html>
 <html lang="en">
 <head>
@@ -98,9 +108,9 @@ export async function page(context: Context, site: Site, content: Page): Promise
       ${repo && html`<a class="where" href="${repoPath(repo)}">${repo.owner} / <b>${repo.repo}</b></a>`}
       ${account(context, site)}
     </div>
-    ${repo && tabs(repo, section)}
+    ${repo && tabs(repo, section, isWatched)}
   </header>
-  <main class="wrap" id="content" tabindex="-1">${body}</main>
+  <main class="wrap" id="content" tabindex="-1">${isWatched && IN_SHADOW}${body}</main>
 </body>
 </html>`;
   return context.html(document, status);

@@ -3,7 +3,7 @@ import type { Problem } from "../../../lib/problem.ts";
 import { matchesRepository } from "../../../lib/text/patterns.ts";
 import type { Contribution } from "../../../policy/gate.ts";
 import type { FeaturePlan } from "../../shared/feature.ts";
-import type { PullState } from "../../shared/plan/state.ts";
+import { endedInShadow, type PullState } from "../../shared/plan/state.ts";
 import { findingOf, type JiraMemory, jiraLabels, readTitle, rulesFor } from "./verdict.ts";
 import { jiraSection, NO_SITE, NOT_ALLOWED, outageProblem, unusableSection } from "./wording.ts";
 
@@ -43,7 +43,11 @@ export function jiraGate(state: PullState, seen: SeenJira): Contribution | undef
   };
 }
 
-export const planMoves = ({ pull, config, record: { jira } }: PullState): FeaturePlan<{ type: "move-issues" }> =>
-  pull.state === "merged" && config.jira && jira && jira.afterMerge !== "done"
+export const planMoves = ({ pull, config, record }: PullState): FeaturePlan<{ type: "move-issues" }> =>
+  pull.state === "merged" &&
+  config.jira &&
+  record.jira &&
+  record.jira.afterMerge !== "done" &&
+  !endedInShadow({ pull, record })
     ? { effects: [{ type: "move-issues" }] }
     : {};

@@ -37,6 +37,7 @@ export const unhold: Command<{ type: "release-hold-label" }> = {
     "release-hold-label": {
       // The hold is lifted already, so a closing that came between is no failure.
       worksWhenClosed: true,
+      worksInShadow: true,
       run: (_, { record: { labels } }) => ({
         patch: { labels: { ...labels, placed: unique([...labels.placed, HOLD_LABEL]) } },
       }),

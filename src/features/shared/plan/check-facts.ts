@@ -4,6 +4,7 @@ import type { ExpectedChecks } from "../../../policy/checks/expected-checks.ts";
 import { type OtherBases, withRivals, withRunsApart } from "../../../policy/checks/other-bases.ts";
 import { isAutomatic } from "../../../policy/runs/pull-runs.ts";
 import { definitionsOf, planPullRuns, requiredChecksOf, standingWaivers } from "./run-specs.ts";
+import { withStandIns } from "./stand-ins.ts";
 import type { PullState, RecordPatch } from "./state.ts";
 
 /** What other CI has reported on the head, and what it has yet to report. */
@@ -30,14 +31,14 @@ export function planChecks(state: PullState, seen: SeenChecks): { facts: CheckFa
   );
   const isShared = otherBases.length > 0;
   return {
-    facts: {
+    facts: withStandIns(state, {
       ...{ awaited, runs, requiredChecks },
       checks: isShared ? withRunsApart(withRivals(external, otherBases), pull.createdAt) : external,
       retargetedAt: record.heads.retargetedAt,
       joinedAt: isShared ? pull.createdAt : undefined,
       waivers: standingWaivers(state),
       notApplicable: filteredOut.map(({ check }) => check),
-    },
+    }),
     patch: { ...patch, expected, otherBases: isShared ? otherBases : undefined },
   };
 }

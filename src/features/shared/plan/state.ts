@@ -11,6 +11,7 @@ import { type Action, type Origin, withAction } from "../../../policy/command-lo
 import type { Comparison, WorkflowRun } from "../../../policy/facts.ts";
 import type { Ownership } from "../../../policy/owners/types.ts";
 import { type Reply, withReply } from "../../../policy/replies.ts";
+import { wasOtherBots } from "../../../policy/shadow.ts";
 import type { PullSnapshot, ThreadSnapshot } from "../../../policy/snapshot.ts";
 import type { PullRecord, ReviewResult, RunResults } from "../../../store/pull-record.ts";
 import type { StagingStatus } from "../../../store/staging.ts";
@@ -65,6 +66,10 @@ export interface AssessedState extends PullState, GateInputs {
 
 export const urlOf = ({ settings, pull }: PullState, path: string): string | undefined =>
   pageUrl(settings, path, pull.baseRepo.isPublic);
+
+/** The pull request ended before its repository left shadow mode, so what follows a merge was the other bot's to do. */
+export const endedInShadow = ({ record, pull }: Pick<PullState, "record" | "pull">): boolean =>
+  pull.closedAt !== undefined && wasOtherBots(record.shadow, pull.closedAt);
 
 /** The fields to replace. Nothing changes a record in place: plans and tasks return patches, and `apply` saves them. */
 export type RecordPatch = Partial<PullRecord>;

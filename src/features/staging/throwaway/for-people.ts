@@ -1,4 +1,5 @@
 // The kubeconfig that someone with write access can download for a pull request's throwaway cluster.
+import { isShadowed } from "../../../policy/shadow.ts";
 import { answerKubeconfig, type KubeconfigAnswer, type KubeconfigRequest } from "../../../store/kubeconfigs.ts";
 import type { Services } from "../../shared/services.ts";
 import { endpointOf, kubeconfigOf, tokenFor } from "./access.ts";
@@ -13,8 +14,14 @@ const PORT_FORWARD = [
   { apiGroups: [""], resources: ["pods/portforward"], verbs: ["get", "create"] },
 ];
 
+const IN_SHADOW = {
+  cause: "This repository is in shadow mode, and issuing a login would write to its cluster.",
+  remedy: "The server's owner can take it out of `SLIPWAY_SHADOW`.",
+};
+
 async function kubeconfigFor(services: Services, { pull }: KubeconfigRequest): Promise<KubeconfigAnswer> {
   const { settings, pulls } = services;
+  if (isShadowed(settings, pull)) return { problem: IN_SHADOW };
   const [throwaway, status] = await Promise.all([
     findThrowaway(services, stagingClaim(pull)),
     pulls.stagingStatus(pull),

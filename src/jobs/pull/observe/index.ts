@@ -50,11 +50,16 @@ export async function observeThread(ctx: ReconcileContext, api: RepoApi, toConfi
 const hasMoved = (before: Pull, now: Pull): boolean =>
   now.head !== before.head || now.baseBranch !== before.baseBranch || now.state !== before.state;
 
-type RoundOne = Awaited<ReturnType<typeof observeThread>> & { pull: Pull; thread: Thread };
+export type RoundOne = Awaited<ReturnType<typeof observeThread>> & {
+  pull: Pull;
+  thread: Thread;
+  /** Shadow mode observes a merged pull request as if it were still open, against this tip of its base. */
+  beforeMerge?: { baseTip: string };
+};
 
 /** Round two: the history, the rules, the roles and the checks that round one has named, and then git. */
 export async function observePull(ctx: ReconcileContext, api: RepoApi, roundOne: RoundOne, isConfirming: boolean) {
-  const { inbox, stored, thread, results, repeated, pull: first } = roundOne;
+  const { inbox, stored, thread, results, repeated, beforeMerge, pull: first } = roundOne;
   const opened = await openRecord(ctx, first, stored);
   const { record: told, heard, events } = takeInbox(opened, inbox.events);
   const missed = await findMissedCommands(api, { subject: first, thread, record: told }, heard);
@@ -69,7 +74,7 @@ export async function observePull(ctx: ReconcileContext, api: RepoApi, roundOne:
   const isAsBefore = repeated && !hasMoved(repeated.pull, first) && people.every((it) => repeated.people.includes(it));
   const again = isAsBefore && toJudge.length === 0 ? repeated : undefined;
 
-  const [{ pull, heads, closings }, asked] = await Promise.all([
+  const [{ pull: latest, heads, closings }, asked] = await Promise.all([
     observeHistory(
       api,
       { pull: first, thread, record: told, isConfirming, timeline: again?.timeline },
@@ -77,7 +82,9 @@ export async function observePull(ctx: ReconcileContext, api: RepoApi, roundOne:
     ),
     again?.repository ?? askAbout(first),
   ]);
+  const pull = beforeMerge ? first : latest;
   const { io, collaborators, ...rules } = hasMoved(first, pull) ? await askAbout(pull) : asked;
+  if (beforeMerge && rules.base) rules.base = { ...rules.base, tip: beforeMerge.baseTip };
 
   const record = withApprovingReviews({ ...told, seen, heads }, pull, thread, heard);
   const withCommit = (message: Message) => (heard.includes(message) ? message : withSureCommit(heads, pull, message));

@@ -30,7 +30,7 @@ export function planCommands(observed: PullState, news: News, features: AnyFeatu
       (state) => recall(state, news.forgotten),
     ),
   );
-  const { patch: commanded, judged } = applyCommands(prepared, news.messages);
+  const { patch: commanded, judged, unanswered } = applyCommands(prepared, news.messages);
   const patch = inTurn(
     prepared,
     () => commanded,
@@ -44,7 +44,7 @@ export function planCommands(observed: PullState, news: News, features: AnyFeatu
   const { gate } = observed.record;
   const hasLeftHead = gate && (gate.head !== pull.head || pull.state !== "open");
   return [
-    { type: "record", patch, judged },
+    { type: "record", patch, judged, unanswered },
     { type: "index" },
     ...(hasLeftHead ? [{ type: "leave-head", gate, after: { gate: undefined, mergeGroup: undefined } } as const] : []),
   ];

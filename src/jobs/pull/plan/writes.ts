@@ -5,13 +5,13 @@ import { type PullState, patched, type RecordPatch } from "../../../features/sha
 import type { Assessment } from "../../../policy/assess.ts";
 import type { CheckReport, OwnCheck } from "../../../policy/checks/own-checks.ts";
 import type { LabelDefinition } from "../../../policy/labels.ts";
-import type { PullHistory } from "../../../policy/overview.ts";
+import type { CommandRecord, PullHistory } from "../../../policy/overview.ts";
 import type { GateMemory } from "../../../store/pull-record.ts";
 import type { Digest, GreenGate } from "../../../store/repos.ts";
 import type { Judged } from "../../thread/plan/commands.ts";
 
 export type Write = (
-  | { type: "record"; patch: RecordPatch; judged?: Judged[] }
+  | { type: "record"; patch: RecordPatch; judged?: Judged[]; unanswered?: CommandRecord[] }
   /** Updates the index in which webhooks and twins find the pull request, and its record's expiry. */
   | { type: "index" }
   | { type: "history"; before: PullHistory | undefined; history: PullHistory }

@@ -16,7 +16,11 @@ import type { Asker, Message } from "../../../policy/commands/message.ts";
 import { judgeRateLimit } from "../../../policy/commands/rate-limit.ts";
 import type { CommandRecord } from "../../../policy/overview.ts";
 import type { Reply } from "../../../policy/replies.ts";
+import { wasOtherBots } from "../../../policy/shadow.ts";
+import { withoutOrders } from "../../shadow/plan/record.ts";
 import { type NewMessages, seenKey } from "./inbox.ts";
+
+const TYPED_IN_SHADOW = "Typed in shadow mode, where votes and holds count and nothing is carried out.";
 
 const KIND_ORDER = ["description", "review", "review-comment", "comment"];
 
@@ -33,9 +37,11 @@ export interface Judged {
   sha: string | undefined;
 }
 
-export function applyCommands(observed: ThreadState, messages: Message[]): { patch: RecordPatch; judged: Judged[] } {
+/** `unanswered` are the commands that were the other bot's to act on. */
+export function applyCommands(observed: ThreadState, messages: Message[]) {
   const { subject, settings, roles } = observed;
   const judged: Judged[] = [];
+  const unanswered: CommandRecord[] = [];
   let state = observed;
   for (const message of inOrder(messages)) {
     const { author, at, calls } = message;
@@ -47,6 +53,13 @@ export function applyCommands(observed: ThreadState, messages: Message[]): { pat
     state = patched(state, { ...takeJudgement(state, message, judgement), tallies, active: true });
     if (limit?.silent) continue;
 
+    if (wasOtherBots(state.record.shadow, at)) {
+      const commands = commandsIn(message, judgement, subject.head);
+      unanswered.push(...commands);
+      for (const each of commands)
+        state = patched(state, addToHistory(state, message, { ...each, reason: each.reason ?? TYPED_IN_SHADOW }));
+      continue;
+    }
     const asker = askerOf(message);
     const thumbsUp = accepted.length > 0 ? [{ asker, content: "+1", at } as const] : [];
     state = patched(state, { owesEffects: true, reactions: [...state.record.reactions, ...thumbsUp] });
@@ -61,22 +74,45 @@ export function applyCommands(observed: ThreadState, messages: Message[]): { pat
       sha: subject.head,
     });
   }
-  return { patch: state.record, judged };
+  return { patch: state.record as RecordPatch, judged, unanswered };
+}
+
+const reasonIn = (problems: Reply["problems"]): string => clip(problems.map(({ cause }) => cause).join(" "), 400);
+
+function commandsIn(message: Message, { accepted, refusals }: Judgement, sha: string | undefined): CommandRecord[] {
+  const origin = (typed: string) => ({
+    key: keyOf(message),
+    at: message.at,
+    by: message.author,
+    sha,
+    typed: clip(typed, 200),
+  });
+  return [
+    ...accepted.map((typed) => ({ ...origin(typed), outcome: "accepted" as const })),
+    ...refusals.map(({ typed, problems }) => ({
+      ...origin(typed),
+      outcome: "refused" as const,
+      reason: reasonIn(problems),
+    })),
+  ];
 }
 
 /** Stores a message's actions in the command log, and appends its tasks to the pending tasks. */
 function takeJudgement(
   state: ThreadState,
   message: Message,
-  { commandLog, tasks }: Pick<Judgement, "commandLog" | "tasks">,
+  judgement: Pick<Judgement, "commandLog" | "tasks">,
 ): RecordPatch {
+  const { commandLog, tasks, labels } = wasOtherBots(state.record.shadow, message.at)
+    ? withoutOrders(state, judgement)
+    : { ...judgement, labels: state.record.labels };
   const endsTrust = commandLog.some(
     (entry) => entry.type === "ok-to-test-cancel" && !state.record.ledger.includes(entry),
   );
   const { requests, tasks: waiting } = endsTrust ? withoutVouches(state) : state.record;
   const origin = { asker: askerOf(message), at: message.at, failures: 0 };
   const added = tasks.map((task, index) => ({ ...task, key: `${seenKey(message)}.task${index}`, ...origin }));
-  return { ledger: withoutRepeats(commandLog), requests, tasks: [...waiting, ...added] };
+  return { ledger: withoutRepeats(commandLog), requests, labels, tasks: [...waiting, ...added] };
 }
 
 /** Requested runs stay wanted, so that a failure goes on blocking, but nobody vouches for them any more. */
@@ -106,7 +142,7 @@ export function addRefusal(
       at: typedAt ?? state.subject.readAt,
       typed: reply.typed,
       outcome: typedAt ? "refused" : "failed",
-      reason: clip(reply.problems.map(({ cause }) => cause).join(" "), 400),
+      reason: reasonIn(reply.problems),
     }),
   };
 }
