@@ -69,12 +69,6 @@ describe("in shadow mode", { concurrent: true }, () => {
 
     expect(await shows(repo, "Would have found that nothing blocks it.")).not.toContain("It was merged, and");
   });
-
-  test("a private repository's page needs a sign-in", async () => {
-    const { data } = await stage.client.as("ada").repos.createInOrg({ org: "cove", name: "safe", private: true });
-    await until("Slipway watches it", () => stage.redis.exists(`slipway:shadow-period:${data.id}`));
-    expect(await pageText(stage, { ref: { owner: "cove", repo: "safe" } })).toContain("sign in to see it");
-  });
 });
 
 describe("on leaving shadow mode", () => {
@@ -103,7 +97,7 @@ describe("on leaving shadow mode", () => {
     await Promise.all([stage.settled(held), stage.settled(merged)]);
     expect(stage.playground.bot.logs()).not.toMatch(/A pass failed|A job failed/);
 
-    // No webhook brings this comment, so only the next Slipway finds it.
+    // Slipway is down for this comment, so only recovery finds it.
     await leaveShadow(stage, async () => typed.push(await prow.hear(held, "mira", "/approve\n/merge\n/close")));
   });
 

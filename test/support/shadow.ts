@@ -20,10 +20,9 @@ export async function restart(stage, env, meanwhile = async () => {}) {
   await bot.stop();
   await meanwhile();
   await hub.webhooksSettled();
-  const stoppedBy = Math.floor(Date.now() / 1000);
   await bot.start(env);
   // A command from the second in which Slipway started is an old one.
-  if (Date.now() / 1000 < stoppedBy + 2) await stage.client.nextSecond();
+  await stage.client.nextSecond();
 }
 
 /** Grants the App all of app.yml, and restarts Slipway without `SLIPWAY_SHADOW`. */

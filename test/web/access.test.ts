@@ -274,3 +274,11 @@ test("without Redis a page says so, and works again once it is back", async () =
   expect([await site.status(open.log), await site.status(`${BOARD}/api/queues`, again)]).toEqual([200, 200]);
   connection.disconnect();
 });
+
+test("a private repository's shadow page needs a sign-in, and one that was never shadowed has none", async () => {
+  const { page } = await repository("watched", { private: true });
+  const site = replica({ SLIPWAY_SHADOW: "harbour/watched" });
+  const cookie = await site.signIn("ada");
+  expect([await site.status(`${page}/shadow`), await site.status(`${page}/shadow`, cookie)]).toEqual([404, 200]);
+  expect([await replica().status(page, cookie), await replica().status(`${page}/shadow`, cookie)]).toEqual([200, 404]);
+});
