@@ -17,7 +17,7 @@ export const repoPath = ({ owner, repo }: Named): string =>
   `/repos/${encodeURIComponent(owner)}/${encodeURIComponent(repo)}`;
 export const sectionPath = (
   repo: Named,
-  section: "queue" | "staging" | "schedules" | "tags" | "flakes" | "commands",
+  section: "queue" | "staging" | "schedules" | "tags" | "flakes" | "commands" | "shadow",
 ): string => `${repoPath(repo)}/${section}`;
 export const pullPath = (pull: Numbered): string => `${repoPath(pull)}/pulls/${pull.number}`;
 export const schedulePath = (repo: Named, id: string): string => `${sectionPath(repo, "schedules")}/${id}`;

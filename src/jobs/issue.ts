@@ -5,9 +5,11 @@ import { isServed, type Reconciler } from "../features/shared/services.ts";
 import { readIssue } from "../github/issues.ts";
 import { readRoles } from "../github/repository.ts";
 import { readIssueThread } from "../github/thread.ts";
+import { isShadowed } from "../policy/shadow.ts";
 import { COMMANDS } from "./features.ts";
 import { keepsIssueLabels, mayNeedLabels, showNeededLabels } from "./issue-labels.ts";
 import { observeThreadGroups } from "./thread/groups.ts";
+import { commandDeeds } from "./shadow/plan/deeds.ts";
 import { findMissedCommands, observeRules, openRecord } from "./thread/observe.ts";
 import { postAnswers, runTasks, sendReactions } from "./thread/pending-work.ts";
 import { applyCommands } from "./thread/plan/commands.ts";
@@ -24,7 +26,8 @@ export const reconcileIssue: Reconciler = async (ctx) => {
   await ctx.assertUnmoved();
   const served = await isServed(ctx, ref);
   const hasWork = inbox.events.length > 0 || stored?.owesEffects || stored?.tasks.length;
-  if (served && !hasWork && !(await mayNeedLabels(ctx, api))) return undefined;
+  const mayLabel = !isShadowed(settings, ref);
+  if (served && !hasWork && !(mayLabel && (await mayNeedLabels(ctx, api)))) return undefined;
   const subject = served ? await readIssue(api, ref.number) : undefined;
   if (!subject) return void (await pulls.setRetention(lease, ref, false));
 
@@ -48,7 +51,8 @@ export const reconcileIssue: Reconciler = async (ctx) => {
     hasOwners: false,
   };
 
-  const { patch, judged } = applyCommands(state, messages);
+  const { patch, judged, unanswered } = applyCommands(state, messages);
+  await ctx.shadows.noteDeeds(ref, commandDeeds(state, unanswered));
   const keeper = new RecordKeeper(ctx, state, stored, inbox.ids);
   await keeper.save(patch);
   for (const each of judged) log.info(each, "Commands judged");
@@ -57,7 +61,7 @@ export const reconcileIssue: Reconciler = async (ctx) => {
   await sendReactions(api, keeper);
   const isOutdated = await runTasks({ api, log }, keeper);
   await postAnswers(api, keeper);
-  if (!isOutdated) await showNeededLabels(api, keeper.state);
+  if (mayLabel && !isOutdated) await showNeededLabels(api, keeper.state);
   if (keeper.state.record.tasks.length > 0 || (isOutdated && keepsIssueLabels(state.config)))
     await ctx.enqueue("issue");
   else await keeper.save({ owesEffects: undefined });

@@ -31,8 +31,10 @@ const PLACING = [
 ];
 const RIGHTS = ["serviceAccountName", "hostNetwork", "hostPID", "hostIPC"];
 
+/** The library takes a bare `.` for a number, which Go doesn't. */
+const undoDot = (_, value) => (Number.isNaN(value) ? "." : value);
 const load = (file) =>
-  parse(readFileSync(file, "utf8"), { version: "1.1", uniqueKeys: false, maxAliasCount: -1 }) ?? {};
+  parse(readFileSync(file, "utf8"), undoDot, { version: "1.1", uniqueKeys: false, maxAliasCount: -1 }) ?? {};
 const plain = (value) =>
   JSON.parse(JSON.stringify(value, (_, each) => (each === null || each === false ? undefined : each)));
 const some = (value) => (value && Object.keys(value).length > 0 ? value : undefined);
@@ -48,7 +50,7 @@ const expanded = (text, env) =>
 
 function environmentOf(variables) {
   const env = {};
-  for (const { name, value, valueFrom } of variables) {
+  for (const { NAME, name = NAME, value, valueFrom } of variables) {
     const { name: secret, key } = valueFrom?.secretKeyRef ?? {};
     env[name] = valueFrom ? `<${secret ? `${secret} ${key}` : JSON.stringify(valueFrom)}>` : expanded(value, env);
   }
@@ -141,7 +143,7 @@ function prowsPod(job, { type, repo }, config, presets, givenByProw) {
 /** A real shell reads the job's script, with its last command's words printed instead of run. */
 function wordsRun(script, env) {
   const printing = `eval() { case $1 in export\\ *) command eval "$1";; mkdir\\ *|cd\\ *) ;; *) command eval "printf '%s\\\\0' $1";; esac; }`;
-  return execFileSync("/bin/bash", ["-c", `${printing}\n${script}`], { env, encoding: "utf8" })
+  return execFileSync("/bin/bash", ["--norc", "-c", `${printing}\n${script}`], { env, encoding: "utf8" })
     .split("\0")
     .slice(0, -1);
 }

@@ -25,6 +25,7 @@ import type { PushStore } from "../../store/pushes.ts";
 import type { Controller, WorkQueues } from "../../store/queues.ts";
 import type { RepoStore } from "../../store/repos.ts";
 import type { ScheduleStore } from "../../store/schedules.ts";
+import type { ShadowStore } from "../../store/shadow.ts";
 import type { SlotStore } from "../../store/slots.ts";
 import type { ThrottleStore } from "../../store/throttle.ts";
 
@@ -41,6 +42,7 @@ export interface Services {
   schedules: ScheduleStore;
   overviews: OverviewStore;
   mergeQueues: MergeQueueStore;
+  shadows: ShadowStore;
   slots: SlotStore;
   flakes: FlakeStore;
   storage: ResultStorage;

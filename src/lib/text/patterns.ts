@@ -71,7 +71,7 @@ export function pathMatcher(globs: readonly string[]): (path: string) => boolean
     return (path: string) => matchesGlob(path) || expressions.some((each) => finds(each, path));
   };
   const wanted = globs.filter((glob) => !glob.startsWith("!"));
-  const included = compile(wanted.length > 0 || globs.length === 0 ? wanted : ["**"]);
+  const included = wanted.length > 0 || globs.length === 0 ? compile(wanted) : () => true;
   const excluded = compile(globs.filter((glob) => glob.startsWith("!")).map((glob) => glob.slice(1)));
   return (path) => included(path) && !excluded(path);
 }

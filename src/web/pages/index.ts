@@ -11,6 +11,7 @@ import { pullPage } from "./pull.ts";
 import { pullsPage } from "./pulls.ts";
 import { queuePage } from "./queue.ts";
 import { schedulePage, schedulesPage } from "./schedules.ts";
+import { shadowPage } from "./shadow.ts";
 import { stagingPage } from "./staging.ts";
 import { tagsPage } from "./tags.ts";
 
@@ -31,5 +32,6 @@ export const repoPages = (site: Site): Hono<RepoEnv> =>
     .get("/schedules", (context) => schedulesPage(context, site))
     .get("/schedules/:id{[0-9a-f]+}", (context) => schedulePage(context, site))
     .get("/tags", (context) => tagsPage(context, site))
+    .get("/shadow", (context) => shadowPage(context, site))
     .get("/flakes", (context) => flakesPage(context, site))
     .get("/commands", commandsPage(site));

@@ -62,14 +62,18 @@ async function takeInbox(
   events: PushInboxEvent[],
 ): Promise<void> {
   const fresh = events.filter(({ key }) => !record.seen.includes(key));
-  const pushed = fresh.filter((event) => event.type === "pushed");
+  await followPushes(ctx, api, record, fresh);
+  for (const event of fresh) if (event.type === "rerun") rerun(record, event);
+  record.seen.push(...fresh.map(({ key }) => key));
+}
+
+export async function followPushes(ctx: ReconcileContext, api: RepoApi, record: PushRecord, events: PushInboxEvent[]) {
+  const pushed = events.filter((event) => event.type === "pushed");
   const toBranches = pushed.filter(({ branch, isTag }) => !isTag && !isOwnBranch(branch));
   const toTags = pushed.filter(({ isTag }) => isTag);
   for (const [branch, pushes] of groupBy(toBranches, ({ branch }) => branch))
     await followBranch(ctx, api, record, branch, pushes);
   for (const [tag, pushes] of groupBy(toTags, ({ branch }) => branch)) await followTag(ctx, api, record, tag, pushes);
-  for (const event of fresh) if (event.type === "rerun") rerun(record, event);
-  record.seen.push(...fresh.map(({ key }) => key));
 }
 
 function rerun(record: PushRecord, { sha, externalId }: Rerun): void {
