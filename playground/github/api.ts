@@ -146,7 +146,8 @@ const usualHeaders = ({ body }: Answer) => ({
 
 function conditional(request: IncomingMessage, answer: Answer): Answer {
   if (request.method !== "GET" || answer.status !== 200 || !answer.digest) return answer;
-  const tag = `"${answer.digest}"`;
+  // As on GitHub, an ETag is good only with the token that fetched it.
+  const tag = `"${createHash("sha256").update(`${request.headers.authorization} ${answer.digest}`).digest("hex")}"`;
   const headers: Record<string, string> = { ...answer.headers, etag: `W/${tag}` };
   if (!request.headers["if-none-match"]?.includes(tag)) return { ...answer, headers };
   const { link: _, ...unpaged } = headers;

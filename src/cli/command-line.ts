@@ -98,9 +98,17 @@ cluster. It runs one Job, and two pods that show whether network policies are
 enforced, and removes them again. Every problem comes with its fix. It prints no
 secret, and is safe beside a running server.
 
-Exits 0 when no check fails, 1 when one does, and 2 when it can't run.`,
+Exits 0 when no check fails, 1 when one does, and 2 when it can't run.
+
+With --live, it instead tries what Slipway assumes of GitHub, on branches and pull
+requests of its own in a scratch repository, and prints a report to paste into an
+issue. It asks you to type the repository's name first, and cleans up afterwards.
+It exits 0 when all that it tried held, 1 when something didn't, and 2 when it
+couldn't run, finish or clean up.`,
 )
   .option("--role <ROLE>", "all, web or worker", readRole, "all")
+  .option("--live <OWNER/REPO>", "Try GitHub's behaviour on this scratch repository")
+  .option("--confirm <OWNER/REPO>", "The same name again, in place of typing it")
   .option("--json", "Print JSON");
 
 export const configCheck = subcommand(

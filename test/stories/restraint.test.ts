@@ -1,6 +1,7 @@
 import { Queue } from "bullmq";
 import { describe, expect, it, onTestFinished } from "vitest";
 import { QUEUE_PREFIX } from "../../src/store/queues.ts";
+import { slipway } from "../support/cli.ts";
 import { until, useStage } from "../support/stage.ts";
 
 describe("holding back", () => {
@@ -27,6 +28,17 @@ describe("holding back", () => {
     await stage.redis.del(limit);
     await stage.say(pr, "wes", "Still there?");
     expect(await pr.reactions(hold)).toEqual(["+1"]);
+  });
+
+  it("a server that merges whatever it can leaves the pull requests of `doctor --live` to it", async () => {
+    const repo = await stage.repository({ config: { approval: { lgtm: 0 }, merge: { auto: true } } });
+    const name = `${repo.ref.owner}/${repo.ref.repo}`;
+    const { dir, env } = stage.playground;
+    const { code, stderr } = await slipway(dir, ["doctor", "--live", name, "--confirm", name], env);
+    expect(code, stderr).toBe(0);
+    const { data: comments } = await repo.api.issues.listComments({ ...repo.ref, issue_number: 1 });
+    expect(comments.map(({ body }) => body).join()).toContain("topic=status");
+    expect((await repo.api.repos.listBranches(repo.ref)).data.map((branch) => branch.name)).toEqual(["main"]);
   });
 
   it("a flood gets one reply, and its hold still counts", async () => {

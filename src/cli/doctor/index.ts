@@ -137,6 +137,9 @@ export async function examine(
 }
 
 export async function run(values: Options<typeof doctor>): Promise<number> {
+  if (values.live !== undefined) return (await import("./live/index.ts")).runLive(values.live, values);
+  if (values.confirm !== undefined)
+    throw new ProblemError({ cause: "--confirm does nothing by itself.", remedy: "Add --live OWNER/REPO." });
   const interrupted = new AbortController();
   for (const signal of ["SIGINT", "SIGTERM"]) process.once(signal, () => interrupted.abort());
   const checks = await examine(process.env, values.role, interrupted.signal);
