@@ -32,7 +32,7 @@ export async function startMeddler(github, repo, meddle = (_, send) => send()) {
       const headers = { ...passedOn(got.headers), "x-ratelimit-used": String(used) };
       if (/^POST .*check-runs$/.test(call.line))
         await repo.api.checks.create({ ...repo.ref, name: "lint", head_sha: call.body.head_sha });
-      const hasJson = headers["content-type"]?.includes("json");
+      const hasJson = headers["content-type"]?.includes("json") && content.length > 0;
       return { status: got.status, headers, body: hasJson ? JSON.parse(content) : content };
     };
     const {

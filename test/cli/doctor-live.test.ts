@@ -66,7 +66,10 @@ async function scratch({ onTestFinished }, meddle?, { auto_init = true } = {}) {
     return { version: "1", ...(await settleAll(settings, await usableInstallation(settings, ref), given)) };
   };
   const doctor = (...args) => slipway(cwd, ["doctor", "--live", name, ...args], env);
-  return { repo, name, env, calls, said, contents, settle, doctor, before: auto_init && (await contents()) };
+  const before = auto_init && (await contents());
+  const added = async () =>
+    (await contents()).filter((each) => !before.includes(each)).map((each) => each.split(" ")[0]);
+  return { repo, name, env, calls, said, contents, before, added, settle, doctor };
 }
 
 describe.concurrent("slipway doctor --live", () => {
@@ -87,7 +90,7 @@ describe.concurrent("slipway doctor --live", () => {
     const tally = `0 not held, ${TRIED.length - 2} held and ${OUT_OF_REACH.length + 2} not settled`;
     expect(stdout).toContain(`against GitHub Enterprise Server: ${tally}.`);
     expect(stdout).toMatch(
-      /\*\*stale-head\*\*: .*\n {2}- Observed: GitHub answered 409\.\n {2}- In Slipway: It is all/,
+      /\*\*stale-head\*\*: .*\n {2}- Observed: GitHub answered 409\.\n {2}- Why it matters: It is all/,
     );
     expect(stdout).toContain("pull requests 2, 3, 4 and 5, closed or merged");
     expect(stdout).not.toMatch(/hush|unreleased|127\.0\.0\.1|ghs_|\[bot\]/);
@@ -101,6 +104,22 @@ describe.concurrent("slipway doctor --live", () => {
     expect([code, report.ok, report.complete, idsWith("not-held", report)]).toEqual([1, false, true, ["stale-head"]]);
     expect(idsWith("not-settled", report)).toEqual(OUT_OF_REACH.map(({ id }) => id));
     expect(await contents()).toEqual(before);
+  });
+
+  test("leaves a second between writes, and stays away for as long as a rate limit asks", async (context) => {
+    let limited;
+    const limitOnce = when(/^POST .*\/git\/refs$/, (call, send) => {
+      if (limited) return send();
+      limited = call;
+      return { status: 403, headers: { "retry-after": "2" }, body: { message: "A secondary rate limit" } };
+    });
+    const { settle, calls } = await scratch(context, limitOnce);
+    const report = await settle({ assumptions: only("own-refs"), variables: { SLIPWAY_WRITES_PER_MINUTE: "600" } });
+    expect(exitCodeOf(report)).toBe(0);
+    expect(calls[calls.indexOf(limited) + 1].atMs - limited.atMs).toBeGreaterThan(1990);
+    const times = calls.filter((call) => isWrite(call) && call.line.includes("/unreleased")).map(({ atMs }) => atMs);
+    expect(times).toHaveLength(5);
+    expect(Math.min(...times.slice(1).map((time, index) => time - times[index]))).toBeGreaterThan(990);
   });
 
   test.for(TRIED.map(({ id }) => id))("blames %s alone of its topic, when that is broken", async (id, context) => {
@@ -166,17 +185,21 @@ describe.concurrent("slipway doctor --live", () => {
     );
     await expect(renamed.settle()).rejects.toThrow("is now harbour/operator");
 
+    const moved = await scratch(context);
+    await moved.repo.api.repos.update({ ...moved.repo.ref, name: "released" });
+    await expect(moved.settle()).rejects.toThrow("If it was renamed");
+
     const { repo, settle, calls } = await scratch(context);
     await repo.api.repos.update({ ...repo.ref, archived: true });
     await expect(settle()).rejects.toThrow("is archived");
     await repo.api.repos.delete(repo.ref);
     await expect(settle()).rejects.toThrow("isn't installed");
-    const writes = [...empty.calls, ...renamed.calls, ...calls].filter(isWrite);
+    const writes = [...empty.calls, ...renamed.calls, ...moved.calls, ...calls].filter(isWrite);
     expect(writes.filter(({ line }) => !line.endsWith("/access_tokens"))).toEqual([]);
   });
 
   test("names the branches that a rule keeps, and stops at a rule that allows none", async (context) => {
-    const { repo, settle, contents, before } = await scratch(context);
+    const { repo, settle, added } = await scratch(context);
     const forbid = (type) =>
       repo.api.repos.createRepoRuleset({
         ...{ ...repo.ref, name: type, enforcement: "active", rules: [{ type }] },
@@ -184,7 +207,7 @@ describe.concurrent("slipway doctor --live", () => {
       });
     await forbid("deletion");
     const report = await settle({ assumptions: only("fast-forward-only") });
-    const kept = (await contents()).filter((each) => !before.includes(each)).map((each) => each.split(" ")[0]);
+    const kept = await added();
     expect([kept.length, report.left.refs, exitCodeOf(report)]).toEqual([2, kept, 2]);
     for (const ref of kept) expect(describeReport(report)).toContain(`- \`${ref}\``);
 
@@ -207,6 +230,27 @@ describe.concurrent("slipway doctor --live", () => {
     expect(await contents()).toEqual(before);
   });
 
+  test("sends nothing during a long rate limit, and names what that leaves", async (context) => {
+    const limit = { status: 403, headers: { "retry-after": "3000" }, body: { message: "A secondary rate limit" } };
+    const limitComments = when(/^POST .*\/comments$/, () => limit);
+    const { settle, calls, added } = await scratch(context, limitComments);
+    const report = await settle({ assumptions: only("one-clock", "own-refs"), patienceMs: 100 });
+    expect(calls.at(-1).line).toMatch(/^POST .*\/comments$/);
+    expect(report.assumptions.map(({ observed }) => observed)).toEqual(Array(2).fill("The App was rate limited."));
+    const kept = await added();
+    expect([...report.left.refs.sort(), "#1"]).toEqual(kept);
+    expect(describeReport(report)).toContain("Close pull request 1, which may still be open.");
+  });
+
+  test("names what is left when the cleaning up is interrupted too", async (context) => {
+    const stop = new AbortController();
+    const stopAtRef = when(/^POST .*\/git\/refs$/, (_, send) => send().finally(() => stop.abort()));
+    const { settle, added } = await scratch(context, stopAtRef);
+    const report = await settle({ assumptions: only("one-clock"), signal: stop.signal, giveUp: stop.signal });
+    const kept = await added();
+    expect([kept.length, report.left.refs.sort(), exitCodeOf(report)]).toEqual([2, kept, 2]);
+  });
+
   test("waits for a GitHub that lags", async (context) => {
     const refusals = [
       [/^GET .*\/unreleased$/, 401, "Bad credentials"],
@@ -223,21 +267,5 @@ describe.concurrent("slipway doctor --live", () => {
     });
     const report = await settle({ assumptions: only("stale-head", "fast-forward-only"), patienceMs: 60_000 });
     expect([idsWith("held", report), refusals]).toEqual([["stale-head", "fast-forward-only"], []]);
-  });
-
-  test("leaves a second between writes, and stays away for as long as a rate limit asks", async (context) => {
-    let limited;
-    const limitOnce = when(/^POST .*\/git\/refs$/, (call, send) => {
-      if (limited) return send();
-      limited = call;
-      return { status: 403, headers: { "retry-after": "2" }, body: { message: "A secondary rate limit" } };
-    });
-    const { settle, calls } = await scratch(context, limitOnce);
-    const report = await settle({ assumptions: only("own-refs"), variables: { SLIPWAY_WRITES_PER_MINUTE: "600" } });
-    expect(exitCodeOf(report)).toBe(0);
-    expect(calls[calls.indexOf(limited) + 1].atMs - limited.atMs).toBeGreaterThan(1990);
-    const times = calls.filter((call) => isWrite(call) && call.line.includes("/unreleased")).map(({ atMs }) => atMs);
-    expect(times).toHaveLength(5);
-    expect(Math.min(...times.slice(1).map((time, index) => time - times[index]))).toBeGreaterThan(990);
   });
 });

@@ -1,7 +1,12 @@
 import { Queue } from "bullmq";
 import { describe, expect, it, onTestFinished } from "vitest";
+import { PullRequest } from "../../playground/client/index.ts";
+import { held } from "../../src/cli/doctor/live/assumption.ts";
+import { subject } from "../../src/cli/doctor/live/assumptions/subject.ts";
+import { settleAll } from "../../src/cli/doctor/live/settle.ts";
+import { usableInstallation } from "../../src/cli/doctor/live/target.ts";
+import { readSettings } from "../../src/config/settings.ts";
 import { QUEUE_PREFIX } from "../../src/store/queues.ts";
-import { slipway } from "../support/cli.ts";
 import { until, useStage } from "../support/stage.ts";
 
 describe("holding back", () => {
@@ -30,15 +35,18 @@ describe("holding back", () => {
     expect(await pr.reactions(hold)).toEqual(["+1"]);
   });
 
-  it("a server that merges whatever it can leaves the pull requests of `doctor --live` to it", async () => {
+  it("a running server blocks the pull requests of `doctor --live` from merging", async () => {
     const repo = await stage.repository({ config: { approval: { lgtm: 0 }, merge: { auto: true } } });
-    const name = `${repo.ref.owner}/${repo.ref.repo}`;
-    const { dir, env } = stage.playground;
-    const { code, stderr } = await slipway(dir, ["doctor", "--live", name, "--confirm", name], env);
-    expect(code, stderr).toBe(0);
-    const { data: comments } = await repo.api.issues.listComments({ ...repo.ref, issue_number: 1 });
-    expect(comments.map(({ body }) => body).join()).toContain("topic=status");
-    expect((await repo.api.repos.listBranches(repo.ref)).data.map((branch) => branch.name)).toEqual(["main"]);
+    const settings = readSettings(stage.playground.env);
+    const settle = async (lab) => {
+      const pr = new PullRequest(repo, (await subject(lab)).number);
+      await stage.settled(pr);
+      const { data } = await repo.api.pulls.get({ ...repo.ref, pull_number: pr.number });
+      return held(`${data.state}: ${data.labels.map(({ name }) => name)}`);
+    };
+    const options = { signal: new AbortController().signal, say() {}, assumptions: [{ settle }] };
+    const { assumptions } = await settleAll(settings, await usableInstallation(settings, repo.ref), options);
+    expect(assumptions[0].observed).toBe("open: do-not-merge/work-in-progress");
   });
 
   it("a flood gets one reply, and its hold still counts", async () => {

@@ -1,6 +1,6 @@
 import { setTimeout as pause } from "node:timers/promises";
 import { deleteRef, refsUnder } from "../../../github/refs.ts";
-import { listPullsFrom, type RepoApi } from "../../../github/repo.ts";
+import { listPullsFrom } from "../../../github/repo.ts";
 import { changePull } from "../../../github/scratch-calls.ts";
 import { backoffMs } from "../../../lib/outage.ts";
 import { messageOf } from "../../../lib/problem.ts";
@@ -18,8 +18,10 @@ const ROUNDS = 4;
 
 export const isTidy = ({ refs, openPulls }: Left): boolean => refs.length + openPulls.length === 0;
 
-/** Removes what the run made, and says what is left. `api` must outlast the first interruption. Never throws. */
-export async function cleanUp(api: RepoApi, { run, made, manners, say }: Lab): Promise<Left> {
+/** Removes what the run made, also once it was interrupted, and says what is left. Never throws. */
+export async function cleanUp(lab: Lab, token: string, giveUp: AbortSignal | undefined): Promise<Left> {
+  const { run, made, manners, installation, say } = lab;
+  const api = installation.connect(token, { ...manners, signal: giveUp });
   const complaints = new Set<string>();
   const orElse = <T>(request: Promise<T>, fallback: T) =>
     request.catch((error: unknown) => {
@@ -48,7 +50,7 @@ export async function cleanUp(api: RepoApi, { run, made, manners, say }: Lab): P
 
   let refs = [...made.refs];
   await lookForPulls();
-  for (let round = 0; round < ROUNDS && refs.length + openPulls().length > 0; round++) {
+  for (let round = 0; round < ROUNDS && refs.length + openPulls().length > 0 && !giveUp?.aborted; round++) {
     if (round > 0) await pause(Math.min(backoffMs(round, 500), manners.patienceMs / ROUNDS));
     for (const number of openPulls()) await orElse(changePull(api, number, { state: "closed" }), undefined);
     for (const ref of refs) await orElse(deleteRef(api, ref), undefined);
@@ -56,6 +58,6 @@ export async function cleanUp(api: RepoApi, { run, made, manners, say }: Lab): P
     await lookForPulls();
   }
   const left = { refs, openPulls: openPulls(), closedPulls: [...closed].sort((a, b) => a - b) };
-  if (!isTidy(left)) for (const complaint of complaints) say(`Cleaning up failed: ${complaint}`);
+  if (!isTidy(left) && !giveUp?.aborted) for (const complaint of complaints) say(`Cleaning up failed: ${complaint}`);
   return left;
 }

@@ -37,7 +37,7 @@ const pulls = (numbers: number[]) => `pull request${numbers.length > 1 ? "s" : "
 export const describeLeft = ({ refs, openPulls, closedPulls }: Left): string =>
   paragraphs(
     refs.length > 0
-      ? `Delete ${plural(refs.length, "ref")} that couldn't be removed, with \`git push origin --delete REF\`:\n\n${bullets(refs.map(quoted))}`
+      ? `Delete ${plural(refs.length, "ref")} that may still be there, with \`git push origin --delete REF\`:\n\n${bullets(refs.map(quoted))}`
       : "All of the run's branches are gone.",
     openPulls.length > 0 && `Close ${pulls(openPulls)}, which may still be open.`,
     closedPulls.length > 0 &&
@@ -51,7 +51,7 @@ export function describeReport({ version, host, complete, assumptions, left }: R
   }));
   const counts = groups.map(({ title, results }) => `${results.length} ${title.toLowerCase()}`);
   const item = ({ id, claim, status, observed, matters }: Result) =>
-    `**${id}**: ${claim}\n${bullets([`${status === "not-settled" ? "Why" : "Observed"}: ${observed}`, `In Slipway: ${matters}`])}`;
+    `**${id}**: ${claim}\n${bullets([`${status === "not-settled" ? "Reason" : "Observed"}: ${observed}`, `Why it matters: ${matters}`])}`;
   return paragraphs(
     "## What Slipway assumes of GitHub",
     `Slipway ${version}, against ${host}: ${all(counts)}.${complete ? "" : " The run was incomplete."}`,

@@ -15,7 +15,7 @@ import { makeCommits } from "./commits.ts";
 import { type Lab, openLab, STORE } from "./lab.ts";
 import { describeLeft, hostKind, type Report, type Result, STATUS_WORDS } from "./report.ts";
 import { Setback } from "./setback.ts";
-import { usableRepository } from "./target.ts";
+import { usableRepository, usableToken } from "./target.ts";
 
 interface Options {
   /** Ends the trials. */
@@ -35,7 +35,7 @@ export async function settleAll(
 ): Promise<Omit<Report, "version">> {
   const { webUrl, writesPerMinute } = settings.github;
   const manners = { pace: new Pace(writesPerMinute, 2 * patienceMs), patienceMs, signal };
-  const token = await installation.mintToken();
+  const token = await usableToken(installation);
   const api = installation.connect(token, manners);
   const repository = await usableRepository(api);
   const run = `slipway-doctor-${randomBytes(6).toString("hex")}`;
@@ -51,7 +51,7 @@ export async function settleAll(
       (error: unknown) => ({ error }),
     );
     say("Cleaning up");
-    const left = await cleanUp(installation.connect(token, { ...manners, signal: giveUp }), lab);
+    const left = await cleanUp(lab, token, giveUp);
     if (!("error" in outcome)) return { host: hostKind(webUrl, repository.serverVersion), ...outcome, left };
     if (!isTidy(left)) for (const line of describeLeft(left).split("\n")) say(line);
     if (!(outcome.error instanceof Setback)) throw outcome.error;

@@ -68,6 +68,13 @@ export async function usableInstallation({ github }: Settings, target: Target): 
   return installation;
 }
 
+/** GitHub finds the installation by a repository's former name, but gives no token for that name. */
+export const usableToken = (installation: ScratchInstallation): Promise<string> =>
+  installation.mintToken().catch((error: unknown) => {
+    if (!isGitHubError(error, 422)) throw error;
+    throw refusal("The App has no repository of that name.", "If it was renamed, use the new name.");
+  });
+
 export async function usableRepository(api: RepoApi) {
   const name = nameOf(api.at);
   const repository = await describeRepository(api);

@@ -8,6 +8,21 @@ const NONE = "GitHub listed no new delivery for the repository. The App's webhoo
 
 const list = async ({ installation }: Lab) => (await listDeliveries(installation.github, undefined)).deliveries;
 
+/** A delivery can take this long, so those that are closer together may be listed in either order. */
+const SLOWEST_SECONDS = 30;
+
+type Listed = { id: string; at: number };
+
+/** Those of `page` whose id is below that of a clearly older one, or that are `later` than `top` and yet below it. */
+export function outOfOrder(page: Listed[], later: Listed[], top: Listed): Listed[] {
+  const isBelow = (one: Listed, other: Listed) => BigInt(one.id) < BigInt(other.id);
+  return page.filter(
+    (each) =>
+      (later.includes(each) && isBelow(each, top)) ||
+      page.some((other) => other.at < each.at - SLOWEST_SECONDS && isBelow(each, other)),
+  );
+}
+
 /** The delivery that was at the top of the list, and those that came after a new branch. `own` is this repository's. */
 const delivered = shared(async (lab) => {
   const earlier = await lab.until(async () => {
@@ -17,9 +32,10 @@ const delivered = shared(async (lab) => {
   if (!earlier) return undefined;
   await lab.addBranch("webhook", "root");
   return lab.until(async () => {
-    const later = (await list(lab)).filter(({ id }) => !earlier.ids.has(id));
+    const page = await list(lab);
+    const later = page.filter(({ id }) => !earlier.ids.has(id));
     const own = later.find(({ repoId, isRedelivery }) => repoId === lab.repository.id && !isRedelivery);
-    return own && { top: earlier.top, later, own };
+    return own && { top: earlier.top, page, later, own };
   });
 });
 
@@ -31,10 +47,11 @@ export const DELIVERIES: Assumption[] = [
     async settle(lab) {
       const seen = await delivered(lab);
       if (!seen) return notSettled(NONE);
-      const lower = seen.later.filter(({ id }) => BigInt(id) <= BigInt(seen.top.id)).length;
+      const { page, later, top } = seen;
+      const lower = outOfOrder(page, later, top).length;
       return heldIf(
         lower === 0,
-        `Of ${plural(seen.later.length, "new id")}, ${lower || "none"} fell below the newest before.`,
+        `Of the latest ${plural(page.length, "id")}, ${lower || "none"} fell below an earlier one.`,
       );
     },
   },
