@@ -1,5 +1,11 @@
 import { Queue } from "bullmq";
 import { describe, expect, it, onTestFinished } from "vitest";
+import { PullRequest } from "../../playground/client/index.ts";
+import { held } from "../../src/cli/doctor/live/assumption.ts";
+import { subject } from "../../src/cli/doctor/live/assumptions/subject.ts";
+import { settleAll } from "../../src/cli/doctor/live/settle.ts";
+import { usableInstallation } from "../../src/cli/doctor/live/target.ts";
+import { readSettings } from "../../src/config/settings.ts";
 import { QUEUE_PREFIX } from "../../src/store/queues.ts";
 import { until, useStage } from "../support/stage.ts";
 
@@ -27,6 +33,20 @@ describe("holding back", () => {
     await stage.redis.del(limit);
     await stage.say(pr, "wes", "Still there?");
     expect(await pr.reactions(hold)).toEqual(["+1"]);
+  });
+
+  it("a running server blocks the pull requests of `doctor --live` from merging", async () => {
+    const repo = await stage.repository({ config: { approval: { lgtm: 0 }, merge: { auto: true } } });
+    const settings = readSettings(stage.playground.env);
+    const settle = async (lab) => {
+      const pr = new PullRequest(repo, (await subject(lab)).number);
+      await stage.settled(pr);
+      const { data } = await repo.api.pulls.get({ ...repo.ref, pull_number: pr.number });
+      return held(`${data.state}: ${data.labels.map(({ name }) => name)}`);
+    };
+    const options = { signal: new AbortController().signal, say() {}, assumptions: [{ settle }] };
+    const { assumptions } = await settleAll(settings, await usableInstallation(settings, repo.ref), options);
+    expect(assumptions[0].observed).toBe("open: do-not-merge/work-in-progress");
   });
 
   it("a flood gets one reply, and its hold still counts", async () => {
