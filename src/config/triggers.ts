@@ -44,7 +44,9 @@ export const triggerKeys = {
     .refine((seconds) => seconds >= 60, "must be `1m` or longer")
     .optional()
     .describe("For `on: schedule`, in place of `cron`: an interval of `1m` or more"),
-  tags: listOf(pattern).optional().describe("For [`on: tag`](schedules.md#tags): patterns for the tag. Unset, every tag"),
+  tags: listOf(pattern)
+    .optional()
+    .describe("For [`on: tag`](schedules.md#tags): patterns for the tag. Unset, every tag"),
   skipTags: listOf(pattern).optional().describe("Patterns for tags on which it doesn't run"),
 };
 
