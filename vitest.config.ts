@@ -6,7 +6,7 @@ import { LongestFirst } from "./test/support/sequencer.ts";
 /** `npm run test:long` has these, which keeps `npm test` within ten minutes on two cores. CI runs both. */
 const LONG = [
   "test/k8s/runs-production.test.ts",
-  "test/cli/doctor-pods.test.ts",
+  "test/cli/doctor-{live,pods}.test.ts",
   "test/features/staging/{cluster,teardown}.test.ts",
   "test/playground/{cluster,command,github,github-awkward,sample-operator}.test.ts",
   "test/stories/{full-disk,throwaway-jobs,throwaway-pool,throwaway-staging}.test.ts",

@@ -132,6 +132,12 @@ describe.concurrent("slipway doctor --live", () => {
     expect(await contents()).toEqual(before);
   });
 
+  test("refuses a repository in shadow mode", async (context) => {
+    const { name, env, calls } = await scratch(context);
+    const refused = await slipway(".", ["doctor", "--live", name, "--confirm", name], { ...env, SLIPWAY_SHADOW: name });
+    expect([refused.code, refused.stderr, calls]).toEqual([2, expect.stringContaining("is in shadow mode"), []]);
+  });
+
   test("writes nothing without the repository's name as confirmation", async (context) => {
     const { name, doctor, calls } = await scratch(context);
     const [silent, wrong] = await Promise.all([doctor(), doctor("--confirm", "harbour/another")]);

@@ -107,7 +107,8 @@ function prowsPod(job, { type, repo }, config, presets, givenByProw) {
   const env = { ...environmentOf(gathered("env", container.env)), ...givenByProw, ...laidOut };
   const pod = {
     ...job.spec,
-    tolerations: gathered("tolerations", job.spec.tolerations),
+    affinity: job.spec.affinity ?? decoration.scheduling_options?.affinity,
+    tolerations: some(gathered("tolerations", job.spec.tolerations)) ?? decoration.scheduling_options?.tolerations,
     serviceAccountName: job.spec.serviceAccountName || decoration.default_service_account_name,
   };
   return {
@@ -148,9 +149,8 @@ function wordsRun(script, env) {
     .slice(0, -1);
 }
 
-function slipwaysPod(run, ref, settings, { asked, checkouts: wanted }) {
-  const grant = grantFor(settings, ref);
-  const spec = specOf({ ref, settings }, run, "1", grant);
+function slipwaysPod(run, spec, { asked, checkouts: wanted }) {
+  const ref = spec.pull;
   const pod = buildJob("compared", { namespace: "jobs", helperImage: "helper" }, spec).spec.template.spec;
   const container = pod.containers.find(({ name }) => name === "job");
   const env = environmentOf(container.env);
@@ -176,7 +176,6 @@ function slipwaysPod(run, ref, settings, { asked, checkouts: wanted }) {
     rights: { ...rightsOf(pod, container.securityContext), token: pod.automountServiceAccountToken },
     cluster: spec.profile?.cluster ?? "default",
     asked: asked.map(([kind, key]) => [kind, key, container.resources[kind][key]]),
-    refusal: refusalOf(run, grant, ref),
   };
 }
 
@@ -247,13 +246,14 @@ export function compareWithProw(configFile, out, account, paths = []) {
     }
     const context = { trigger: TRIGGER[type], baseBranch: "main", baseSha: "b" };
     const run = { ...definitions.get(repo).find(({ group }) => group === key), context };
-    const { env } = specOf({ ref, settings }, run, "1", grantFor(settings, ref));
+    const grant = grantFor(settings, ref);
+    const spec = specOf({ ref, settings }, run, "1", grant);
+    const { env } = spec;
     // Their values differ from run to run, and have tests of their own.
     const given = Object.keys(env).filter((each) => GIVEN[type].some((names) => names.test(each)));
     const pinned = { ...Object.fromEntries(given.map((each) => [each, env[each]])), JOB_NAME: name, JOB_TYPE: type };
     const prows = prowsPod(job, entry, config, presets, pinned);
-    const slipways = slipwaysPod(run, ref, settings, prows);
-    for (const each of ["BUILD_ID", "BUILD_NUMBER", "JOB_SPEC"]) slipways.env[each] = prows.env[each];
+    const slipways = { ...slipwaysPod(run, spec, prows), refusal: refusalOf(run, grant, ref) };
     if (type === "presubmit")
       Object.assign(prows, { check: job.context ?? name, optional: job.optional || job.skip_report });
     if (type === "presubmit") Object.assign(slipways, { check: run.check, optional: run.optional });

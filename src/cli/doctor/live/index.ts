@@ -4,6 +4,7 @@ import { assertGitIsRecent, GitError } from "../../../git/run.ts";
 import { isGitHubError, reasonOf, Throttled } from "../../../github/errors.ts";
 import { ProblemError } from "../../../lib/problem.ts";
 import { printable } from "../../../lib/text/words.ts";
+import { isShadowed } from "../../../policy/shadow.ts";
 import { slipway } from "../../command-line.ts";
 import { withStoredCredentials } from "../../setup/credentials.ts";
 import { describeReport, exitCodeOf } from "./report.ts";
@@ -44,6 +45,11 @@ export async function runLive(name: string, { confirm, json }: { confirm?: strin
   const mustAsk = confirm === undefined && process.stdin.isTTY;
   if (!mustAsk) assertConfirmed(target, confirm);
   const settings = readSettings((await withStoredCredentials(process.env)).variables);
+  if (isShadowed(settings, target))
+    throw new ProblemError({
+      cause: `${name} is in shadow mode, so Slipway writes nothing to it.`,
+      remedy: "Name a scratch repository that SLIPWAY_SHADOW doesn't cover, with an App that can write.",
+    });
   await assertGitIsRecent();
   const installation = await usableInstallation(settings, target).catch(couldNotStart);
   if (mustAsk) assertConfirmed(target, await askForName(target, settings.github.webUrl));

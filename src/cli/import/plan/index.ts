@@ -12,7 +12,7 @@ import { type Unshared, withSharedKeys } from "./fragments.ts";
 import { grantOf, nameProfiles } from "./grants.ts";
 import { type Imported, importJob, type Source } from "./job.ts";
 import { importPlugins } from "./plugins.ts";
-import { keysOfPreset } from "./pod.ts";
+import { keysOfPresets } from "./pod.ts";
 import { scoped } from "./prow-config.ts";
 import { LeftOut, type Preset } from "./prow-jobs.ts";
 import { distinct, type Installation, scopesOf, sourcesOf } from "./repositories.ts";
@@ -79,7 +79,10 @@ function keyed(entries: Entry[], podOf: (imported: Imported) => string | undefin
       pod: podOf(result),
       ...(isDoubled && { check: undefined }),
     };
-    const presets = result.presets.map((preset) => ({ name: presetName(preset), keys: keysOfPreset(preset) }));
+    const presets = [...groupBy(result.presets, presetName)].map(([name, same]) => ({
+      name,
+      keys: keysOfPresets(same),
+    }));
     return { key, keys: compact({ ...result.keys, ...own }), presets };
   });
 }

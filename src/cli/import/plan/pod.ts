@@ -15,16 +15,32 @@ const PROW_VARIABLES: Record<JobType, string[]> = {
 
 /** Prow sets these itself, or they change nothing that a job's commands can see. */
 const WITHOUT_EFFECT = ["name", "restartPolicy", "ports", "terminationMessagePolicy", "terminationMessagePath"];
-const DISPENSABLE = ["terminationGracePeriodSeconds", "enableServiceLinks", "stdin", "tty", "activeDeadlineSeconds"];
+const DISPENSABLE = [
+  "readinessProbe",
+  "livenessProbe",
+  "startupProbe",
+  "terminationGracePeriodSeconds",
+  "enableServiceLinks",
+  "stdin",
+  "tty",
+  "activeDeadlineSeconds",
+];
 
 export const presetsOf = (job: ProwJob, all: Preset[]): Preset[] =>
   all.filter(({ labels }) => Object.entries(labels).every(([name, value]) => job.labels[name] === value));
 
-/** What a preset adds to a job's own keys. */
-export function keysOfPreset(preset: Preset) {
-  const { env, secrets } = variablesOf(preset.env, [], []);
-  const volumeMounts = preset.volumeMounts.filter(({ name }) => preset.volumes.some((each) => each.name === name));
-  return compact({ env, secrets: [...secrets, ...mountsOf({ ...preset, volumeMounts }, []).secrets] });
+/** What presets add to a job's own keys. */
+export function keysOfPresets(presets: Preset[]) {
+  const { env, secrets } = variablesOf(
+    presets.flatMap((each) => each.env),
+    [],
+    [],
+  );
+  const volumes = presets.flatMap((each) => each.volumes);
+  const volumeMounts = presets
+    .flatMap((each) => each.volumeMounts)
+    .filter(({ name }) => volumes.some((each) => each.name === name));
+  return compact({ env, secrets: [...secrets, ...mountsOf({ volumes, volumeMounts }, []).secrets] });
 }
 
 function accountFor(keys: string[], notes: string[]): void {

@@ -36,15 +36,17 @@ export function todoOf({ config, plugins }: Installation, { profiles }: ImportPl
 
 interface Account {
   name: string;
+  /** Tells apart jobs of one name. */
+  key?: string;
   imported: boolean;
   notes: string[];
 }
 
 /** Those with the same note share a line. */
 function linesOf(noun: string, accounts: Account[]): string[] {
-  const noted = accounts.flatMap(({ name, imported, notes }) =>
+  const noted = accounts.flatMap(({ name, key = name, imported, notes }) =>
     (notes.length > 0 ? notes : [""]).map((note) => ({
-      name,
+      name: key,
       verdict: `${imported ? (note ? "changed" : "imported") : "left out"}. ${note}`,
     })),
   );
