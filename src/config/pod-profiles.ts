@@ -44,6 +44,9 @@ export const podSpecKeys = {
 
 export const podProfile = section({
   cluster: clusterName.optional(),
+  /** Of the pod. Slipway's own win. */
+  labels: z.record(z.string(), z.string()).optional(),
+  annotations: z.record(z.string(), z.string()).optional(),
   privileged: z.boolean().optional(),
   user: intFrom(0).optional(),
   /** Of the job's container, and of the pod. Both are laid over Slipway's. */

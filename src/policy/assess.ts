@@ -40,6 +40,8 @@ export interface GateInputs extends PullSnapshot, CheckFacts {
   /** Problems in the configuration as this pull request would leave it; undefined if it doesn't edit the file. */
   proposedConfigProblems: Problem[] | undefined;
   labelMemory: LabelMemory;
+  /** Some run on a merge queue's candidate may take Secrets, privileges or a private repository. */
+  queueTakesSecrets: boolean;
   /** Anything that Slipway needed to know and couldn't. */
   doubts: Problem[];
   /** Approval by OWNERS, where enabled. */
@@ -206,17 +208,10 @@ function planAllLabels({ pull, config, labelMemory }: GateInputs, contributions:
 /** A merge queue candidate is a branch of the repository itself, so code that runs on it gets its Secrets. */
 function queueConsentProblems(facts: GateInputs, consenters: string[]): Problem[] {
   const { config, roles, commandState } = facts;
-  const jobs = Object.values(config.jobs);
-  const deploys = jobs.some(({ cluster = "empty" }) => cluster !== "empty");
-  const takesSecrets =
-    (deploys && Boolean(config.staging?.secrets?.length)) ||
-    [...jobs, ...Object.values(config.codegen)].some(
-      ({ secrets, capabilities }) => secrets.length + capabilities.length > 0,
-    );
   const isVouchedFor =
     mayHaveSecrets(facts, commandState) ||
     consenters.some((login) => atLeast(roleOf(roles, login), "write")) ||
-    (authorIsTrusted(facts) && !takesSecrets);
+    (authorIsTrusted(facts) && !facts.queueTakesSecrets);
   if (!config.merge.queue || isVouchedFor) return [];
   const cause =
     "The merge queue tests with this repository's Secrets, and nobody with write access has consented to this version.";

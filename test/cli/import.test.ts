@@ -3,6 +3,10 @@ import { join } from "node:path";
 import { fileURLToPath } from "node:url";
 import { beforeAll, describe, expect, test } from "vitest";
 import { parse, stringify } from "yaml";
+import { planImport } from "../../src/cli/import/plan/index.ts";
+import { configFile, pluginsFile } from "../../src/cli/import/plan/prow-config.ts";
+import { jobFile } from "../../src/cli/import/plan/prow-jobs.ts";
+import { todoOf } from "../../src/cli/import/plan/report.ts";
 import { validateConfig } from "../../src/config/validate.ts";
 import { readYamlFile } from "../../src/config/yaml-file.ts";
 import { CONFIG_SCHEMA } from "../../src/jobs/features.ts";
@@ -182,4 +186,73 @@ test.concurrent("fits 800 jobs in one short file, and writes none outside its fo
   ]);
   expect(readFileSync(join(from, "out/deep/harbour/crane/slipway.yml")).length).toBeLessThan(100_000);
   expect(existsSync(join(from, "slipway.yml"))).toBe(false);
+});
+
+describe("what could merge or run otherwise than in Prow", () => {
+  const spec = { containers: [{ image: "go", command: ["make"] }] };
+  function planned({ config, plugins = {}, ...jobs }) {
+    const queries = [{ orgs: ["harbour"], labels: ["lgtm", "approved"] }];
+    const read = configFile.parse({ decorate_all_jobs: true, ...config, tide: { queries, ...config?.tide } });
+    const prow = {
+      config: read,
+      plugins: pluginsFile.parse(plugins),
+      files: [{ name: "jobs.yaml", content: jobFile.parse(jobs) }],
+    };
+    const plan = planImport(prow);
+    return { ...plan, todo: todoOf(prow, plan), crane: plan.repositories.find(({ repo }) => repo === "harbour/crane") };
+  }
+  const unit = { name: "unit", always_run: true, spec };
+  const periodic = (more, ...refs) => ({
+    periodics: [
+      {
+        name: "soak",
+        cron: "0 3 * * *",
+        spec,
+        extra_refs: refs.map((ref) => ({ org: "harbour", repo: "crane", ...ref })),
+        ...more,
+      },
+    ],
+  });
+
+  test("a check that one branch needs isn't ignored for another's sake", () => {
+    const elsewhere = { name: "unit", agent: "jenkins", optional: true, branches: ["old"] };
+    const tide = { context_options: { "optional-regex-contexts": ["^cover"] } };
+    const { crane } = planned({ config: { tide }, presubmits: { "harbour/crane": [unit, elsewhere] } });
+    expect(crane.config.merge.ignoreChecks).toEqual(["tide", "regex:^cover"]);
+  });
+
+  test.each([
+    { plugins: { owners: { filenames: { harbour: { owners: "OUR_OWNERS" } } } } },
+    { config: { owners_dir_denylist: { repos: { "harbour/crane": ["third_party"] } } } },
+  ])("nothing merges where Prow reads other owners: %j", (given) => {
+    const { crane } = planned({ ...given, presubmits: { "harbour/crane": [unit] } });
+    expect([crane.config.merge.auto, crane.config.commands.merge]).toEqual([undefined, "off"]);
+    expect(crane.notes[0]).toContain("Prow reads other owners");
+  });
+
+  test.each([
+    [{ harbour: { other: "squash" } }, "merge"],
+    [{ harbour: { crane: "squash" } }, "squash"],
+    [{ harbour: { crane: { "release-.*": "squash" } }, "harbour/crane": "rebase" }, undefined],
+  ])("the merge method of %j is %s", (methods, method) => {
+    const { crane } = planned({ config: { tide: { merge_method: methods } }, presubmits: { "harbour/crane": [unit] } });
+    expect([crane.config.merge.method, crane.notes.length]).toEqual([method, method ? 0 : 1]);
+  });
+
+  test("a periodic belongs where it starts, and waits for no branch that may be a tag", () => {
+    const { jobs, crane } = planned(
+      periodic({}, { repo: "docs", base_ref: "main" }, { base_ref: "stable", workdir: true }),
+    );
+    expect(jobs[0].repo).toBe("harbour/crane");
+    expect(crane.config.jobs.soak).toMatchObject({ repos: ["harbour/docs@main", "harbour/crane@stable"] });
+    expect(crane.config.jobs.soak.branches).toBeUndefined();
+    expect(planned(periodic({}, { base_ref: "HEAD" })).crane.config.jobs.soak.branches).toBeUndefined();
+  });
+
+  test("what can't be followed is named", () => {
+    expect(planned(periodic({ cron: "CRON_TZ=Asia/Tokyo 0 3 * * *" }, {})).jobs[0].notes[0]).toContain("time zone");
+    expect(planned(periodic({}, { pulls: [{ number: 1 }] })).jobs[0].notes[0]).toContain("merges pull requests");
+    const { todo } = planned({ config: { deck: {}, plank: { max_concurrency: 5 } }, plugins: { blockades: [] } });
+    expect(todo).toContain("These settings are left out: `deck`, `plank.max_concurrency` and `blockades`.");
+  });
 });

@@ -3,6 +3,7 @@ import { readFileSync } from "node:fs";
 import { expect, it } from "vitest";
 import { patched } from "../../src/features/shared/plan/state.ts";
 import { COMMANDS, CONFIG_SCHEMA, FEATURES } from "../../src/jobs/features.ts";
+import { assessPull } from "../../src/jobs/pull/plan/assess.ts";
 import { planClosed } from "../../src/jobs/pull/plan/closed.ts";
 import { planCommands, planWork } from "../../src/jobs/pull/plan/commands.ts";
 import { planOpen } from "../../src/jobs/pull/plan/open.ts";
@@ -21,7 +22,7 @@ function frozen(value) {
 }
 
 /** A pull request that a lone maintainer may merge, after these comments. */
-function scene({ said = [], own = [], pull: changes, record: stored } = {}) {
+function scene({ said = [], own = [], pull: changes, record: stored, config, settings } = {}) {
   const baseRepo = { id: 1, owner: "harbour", name: "tide", defaultBranch: "main", isPublic: true };
   const pull = {
     ...{
@@ -42,9 +43,9 @@ function scene({ said = [], own = [], pull: changes, record: stored } = {}) {
     subject: pull,
     ref: { installationId: 1, repoId: 1, owner: "harbour", repo: "tide", number: 7 },
     app: { id: 1, login: "slipway[bot]" },
-    settings: { instance: "test", grants: {}, oldestCommandSeconds: 3600, results: {} },
+    settings: { instance: "test", grants: {}, oldestCommandSeconds: 3600, results: {}, ...settings },
     commands: COMMANDS,
-    config: CONFIG_SCHEMA.parse({ approval: { lgtm: 0 } }),
+    config: CONFIG_SCHEMA.parse({ approval: { lgtm: 0 }, ...config }),
     configProblems: [],
     repoLabels: [],
     roles: new Map([["wes", "write"]]),
@@ -181,4 +182,20 @@ it("puts an alert ahead of the status comment, whichever was planned first", () 
 it("has the command that the architecture page shows", () => {
   const [, example] = /```ts\n(.*?)```/s.exec(readFileSync("docs/architecture.md", "utf8"));
   expect(readFileSync("src/features/jira/command.ts", "utf8")).toContain(example);
+});
+
+it.each([
+  [{ nodeSelector: { size: "large" } }, []],
+  [{ privileged: true }, [expect.stringContaining("nobody with write access has consented")]],
+])("lets a trusted bot's head into the merge queue only without privileges: %j", (profile, blockers) => {
+  const { status, news } = scene({
+    pull: { author: "tidy[bot]", authorIsBot: true },
+    config: {
+      trust: { bots: "tidy" },
+      merge: { auto: true, queue: true },
+      jobs: { e2e: { on: "queue", image: "go", run: "make", pod: "lab" } },
+    },
+    settings: { podProfiles: { lab: profile } },
+  });
+  expect(assessPull(status, news.missed).state.assessment.blockers.map(({ cause }) => cause)).toEqual(blockers);
 });

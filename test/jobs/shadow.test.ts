@@ -41,7 +41,14 @@ function scene({ said = ["/lgtm"], earlier = [], statuses = {}, required = [], s
     ...{ pull, subject: pull, commands: COMMANDS, configProblems: [], repoLabels: [], mergeMethods: ["merge"] },
     ref: { installationId: 1, repoId: 1, owner: "harbour", repo: "tug", number: 7 },
     app: { id: 1, login: "slipway[bot]" },
-    settings: { instance: "test", oldestCommandSeconds: 3600, shadowGraceSeconds: 0, results: {} },
+    settings: {
+      instance: "test",
+      grants: {},
+      ...more.settings,
+      oldestCommandSeconds: 3600,
+      shadowGraceSeconds: 0,
+      results: {},
+    },
     config: CONFIG_SCHEMA.parse({ merge: { auto: true }, ...more.config }),
     roles: new Map(["wes", "wanda"].map((login) => [login, "write"])),
     thread: { posts: [], own: [], reviews: [] },
@@ -99,6 +106,11 @@ describe("the gate", () => {
     ["afterwards ignores what Prow left pending", { shadow: LEFT, statuses: { tide: "pending" } }, []],
     ["afterwards goes by its own job alone", { shadow: LEFT, config: optional, statuses: { [UNIT]: "failed" } }, []],
     ["afterwards waits for its own job", { shadow: LEFT, config, statuses: { [UNIT]: "passed" } }, [/Waiting for/]],
+    [
+      "afterwards keeps the failure of a job that it won't run unasked",
+      { shadow: LEFT, config: { jobs: { unit: { ...JOB, on: "manual" } } }, statuses: { [UNIT]: "failed" } },
+      [/failed/],
+    ],
     [
       "afterwards says that Tide is required",
       { shadow: LEFT, statuses: { tide: "pending" }, required: ["tide"] },
@@ -179,6 +191,11 @@ describe("the record", () => {
     const record = inPeriod(live, { since: 40 }, subject, COMMANDS);
     expect(record).toMatchObject({ ...idle, replies: { posted: true }, labels: { placed: subject.labels } });
     expect(typesIn(record)).toEqual(["lgtm", "deploy"]);
+  });
+
+  it("keeps no consent to a run from before, since its withdrawal would be lost", () => {
+    const live = { ...newRecord(0, true), requests: { sha: HEAD, asked: { [UNIT]: "secrets" } } };
+    expect(inPeriod(live, { since: 40 }, { labels: [] }, COMMANDS).requests.asked).toEqual({ [UNIT]: "none" });
   });
 
   it("moves no Jira issue for a merge that the other bot made", () => {

@@ -3,6 +3,7 @@ import { stringify } from "yaml";
 import { parseGrants } from "../../src/config/grants.ts";
 import { validateConfig } from "../../src/config/validate.ts";
 import { readYamlFile } from "../../src/config/yaml-file.ts";
+import { planCandidateWork } from "../../src/features/merge-queue/plan/candidate.ts";
 import { CONFIG_SCHEMA } from "../../src/jobs/features.ts";
 import { answersTo, appliesTo, asRehearsal, runDefinitions } from "../../src/policy/runs/definitions.ts";
 import { confidentialFor, grantFor, refusalOf } from "../../src/policy/runs/grants.ts";
@@ -72,6 +73,14 @@ describe("a job's check", () => {
     expect(() => read({ jobs: { a: job({ check: "ci", matrix: { go: [1, 2] } }) } })).toThrow("to a second job");
     expect(() => only({ check: "Slipway/gate" })).toThrow("doesn't start with `slipway/`");
   });
+});
+
+test("a job's check doesn't excuse another CI's of that name on a branch where the job doesn't run", () => {
+  const all = definitions({ e2e: job({ check: "ci/e2e", branches: "main", paths: "api/" }) });
+  const skipped = (branch) =>
+    planCandidateWork({ branch, requiredChecks: ["ci/e2e"] }, all, { tree: "t", changedFiles: ["a"], proofs: [] })
+      .skipped;
+  expect([skipped("main"), skipped("release-1")]).toEqual([["ci/e2e"], []]);
 });
 
 test.each([

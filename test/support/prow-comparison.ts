@@ -132,9 +132,15 @@ function prowsPod(job, { type, repo }, config, presets, givenByProw) {
     ),
     rights: {
       ...rightsOf(pod, container.securityContext ?? {}),
-      token: job.spec.automountServiceAccountToken ?? Boolean(job.spec.serviceAccountName),
+      token: String(job.spec.automountServiceAccountToken ?? (job.spec.serviceAccountName ? undefined : false)),
     },
     cluster: job.cluster ?? "default",
+    metadata: [
+      ...Object.entries(job.labels ?? {}).filter(
+        ([key]) => !/^preset-/.test(key) && !presets.some(({ labels }) => labels && key in labels),
+      ),
+      ...Object.entries(job.annotations ?? {}).filter(([key]) => key.includes("/")),
+    ].map(([key, value]) => [key, String(value)]),
     asked: Object.entries(container.resources ?? {}).flatMap(([kind, amounts]) =>
       Object.entries(amounts ?? {}).map(([key, amount]) => [kind, key, String(amount)]),
     ),
@@ -149,9 +155,10 @@ function wordsRun(script, env) {
     .slice(0, -1);
 }
 
-function slipwaysPod(run, spec, { asked, checkouts: wanted }) {
+function slipwaysPod(run, spec, { asked, checkouts: wanted, metadata: marks }) {
   const ref = spec.pull;
-  const pod = buildJob("compared", { namespace: "jobs", helperImage: "helper" }, spec).spec.template.spec;
+  const { metadata, spec: pod } = buildJob("compared", { namespace: "jobs", helperImage: "helper" }, spec).spec
+    .template;
   const container = pod.containers.find(({ name }) => name === "job");
   const env = environmentOf(container.env);
   const [, script, start] = container.command.slice(4).map((word) => expanded(word, {}));
@@ -173,8 +180,9 @@ function slipwaysPod(run, spec, { asked, checkouts: wanted }) {
       pod.volumes,
       container.volumeMounts.filter((each) => !isOwn(each)),
     ),
-    rights: { ...rightsOf(pod, container.securityContext), token: pod.automountServiceAccountToken },
+    rights: { ...rightsOf(pod, container.securityContext), token: String(pod.automountServiceAccountToken) },
     cluster: spec.profile?.cluster ?? "default",
+    metadata: marks.map(([key]) => [key, metadata.labels[key] ?? metadata.annotations[key]]),
     asked: asked.map(([kind, key]) => [kind, key, container.resources[kind][key]]),
   };
 }
@@ -220,7 +228,8 @@ export function compareWithProw(configFile, out, account, paths = []) {
   const presets = [...files.values()].flatMap((each) => each.presets ?? []);
   const { repositories, pods } = parseGrants("grants.yml", readFileSync(join(out, "grants.yml")));
   const settings = { grants: repositories, podProfiles: pods, github: { webUrl: "https://github.com" } };
-  const definitions = new Map();
+  const made = new Map();
+  const once = (key, make) => (made.has(key) ? made : made.set(key, make())).get(key);
   const seen = new Map();
   const result = { jobs: 0, triggers: 0, differences: [] };
 
@@ -240,12 +249,20 @@ export function compareWithProw(configFile, out, account, paths = []) {
 
     const [owner, short] = repo.split("/");
     const ref = { owner, repo: short, repoId: 1, installationId: 1, number: 7 };
-    if (!definitions.has(repo)) {
-      const read = validateConfig(CONFIG_SCHEMA, [readYamlFile(repo, readFileSync(join(out, repo, "slipway.yml")))]);
-      definitions.set(repo, runDefinitions(read, { ...ref, sha: "a", pr: "7", namespace: "" }));
-    }
+    const branches = [
+      "main",
+      "master",
+      "release-1.2",
+      ...[job.branches ?? [], job.skip_branches ?? []].flat().flatMap((each) => probesFrom(String(each))),
+    ];
+    const usual = branches.find((branch) => prowRuns(job, type, branch, "") !== "no") ?? "main";
+    const written = () => readYamlFile(repo, readFileSync(join(out, repo, "slipway.yml")));
+    const read = once(repo, () => validateConfig(CONFIG_SCHEMA, [written()]));
+    const definitions = once(`${repo} ${usual}`, () =>
+      runDefinitions(read, { ...ref, sha: "a", pr: "7", namespace: "" }, usual),
+    );
     const context = { trigger: TRIGGER[type], baseBranch: "main", baseSha: "b" };
-    const run = { ...definitions.get(repo).find(({ group }) => group === key), context };
+    const run = { ...definitions.find(({ group }) => group === key), context };
     const grant = grantFor(settings, ref);
     const spec = specOf({ ref, settings }, run, "1", grant);
     const { env } = spec;
@@ -266,13 +283,6 @@ export function compareWithProw(configFile, out, account, paths = []) {
     if (type === "periodic") continue;
 
     const expression = job.run_if_changed ?? job.skip_if_only_changed;
-    const branches = [
-      "main",
-      "master",
-      "release-1.2",
-      ...[job.branches ?? [], job.skip_branches ?? []].flat().flatMap((each) => probesFrom(String(each))),
-    ];
-    const usual = branches.find((branch) => prowRuns(job, type, branch, "") !== "no") ?? "main";
     const cases = [
       ...branches.map((branch) => [branch, "main.go"]),
       ...[...(expression ? paths : []), ...probesFrom(expression)].map((path) => [usual, path]),

@@ -143,8 +143,9 @@ export function buildJob(
       ttlSecondsAfterFinished: KEEP_FINISHED_SECONDS,
       template: {
         metadata: {
-          labels,
+          labels: { ...spec.profile?.labels, ...labels },
           annotations: {
+            ...spec.profile?.annotations,
             ...annotations,
             "kubectl.kubernetes.io/default-container": JOB_CONTAINER,
             "cluster-autoscaler.kubernetes.io/safe-to-evict": "false",

@@ -4,7 +4,8 @@ import type { PodProfile } from "../../config/pod-profiles.ts";
 
 /** Only the job's container gets the profile's privileges, volumes and variables. */
 export function withProfile(pod: V1PodSpec, jobContainer: string, profile: PodProfile = {}): V1PodSpec {
-  const { cluster, egress, privileged, user, securityContext, podSecurityContext, ...rest } = profile;
+  const { cluster, egress, labels, annotations, privileged, user, securityContext, podSecurityContext, ...rest } =
+    profile;
   const { volumes = [], env = [], imagePullSecrets, imagePullPolicy, ...podKeys } = rest;
   const split = volumes.map(({ mountPath, readOnly, subPath, mountPropagation, ...source }, index) => {
     const name = `profile-${index}`;
@@ -24,7 +25,8 @@ export function withProfile(pod: V1PodSpec, jobContainer: string, profile: PodPr
   });
   return {
     ...pod,
-    ...(profile.serviceAccountName && { automountServiceAccountToken: true }),
+    // Unset, the account itself says whether its token is mounted.
+    ...(profile.serviceAccountName && { automountServiceAccountToken: undefined }),
     ...(podKeys as Partial<V1PodSpec>),
     ...(imagePullSecrets && { imagePullSecrets: imagePullSecrets.map((name) => ({ name })) }),
     securityContext: { ...pod.securityContext, ...podSecurityContext },

@@ -44,6 +44,8 @@ export interface JobCluster extends Pick<JobConfig, "clusterTemplate" | "kuberne
 export interface RunDefinition extends Workload {
   /** The name in the configuration, which a matrix's jobs share. */
   group: string;
+  /** That name with the matrix's values. Unlike `name`, it is no other job's. */
+  key: string;
   triggers: Trigger[];
   paths?: string[];
   branches: string[];
@@ -88,7 +90,7 @@ function checksOf(jobs: { name: string; job: Job }[], branch: string | undefined
   const taken = new Set<string | undefined>();
   return new Map(
     jobs.map(({ name, job }) => {
-      const isHere = branch !== undefined && job.check !== undefined && isForBranch(job, branch);
+      const isHere = job.check !== undefined && (branch === undefined || isForBranch(job, branch));
       const check = isHere && taken.has(job.check) ? undefined : job.check;
       if (isHere) taken.add(check);
       return [name, check ?? jobCheck(name)];
@@ -128,7 +130,7 @@ function clusterOf(config: Config, job: Job, placeholders: Placeholders): JobClu
   return { ...choice, deploys };
 }
 
-/** Of every branch. Those that apply to `branch` each have a check of their own. */
+/** Of every branch. Those that apply to `branch`, or without it all, each have a check of their own. */
 export function runDefinitions(config: Config, placeholders: Placeholders, branch?: string): RunDefinition[] {
   const { codegen, jobs, staging } = config;
   const builds = buildNames(config);
@@ -150,6 +152,7 @@ export function runDefinitions(config: Config, placeholders: Placeholders, branc
     ...Object.entries(codegen).map(
       ([name, entry]): RunDefinition => ({
         ...workloadOf("codegen", name, entry, placeholders),
+        key: name,
         ...{ group: name, triggers: ["pull-request"], branches: ["*"], skipBranches: [], optional: false, needs: [] },
       }),
     ),
@@ -162,6 +165,7 @@ export function runDefinitions(config: Config, placeholders: Placeholders, branc
           ...(job.cluster && { cluster: clusterOf(config, job, placeholders) }),
           ...(job.on.includes("staged") && { atHead: true }),
           group,
+          key: name,
           triggers: job.on,
           paths: job.paths,
           branches: job.branches,

@@ -36,6 +36,7 @@ export const runId = ({ fingerprint, attempt }: WantedRun): string => `${fingerp
 function fingerprintOf(definition: RunDefinition): string {
   const {
     group,
+    key,
     triggers,
     paths,
     branches,

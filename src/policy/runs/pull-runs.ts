@@ -48,6 +48,12 @@ export function withAsked(requests: Requests, definitions: RunDefinition[], chec
   return { ...requests, asked, askedAt };
 }
 
+/** Requested runs stay wanted, so that a failure goes on blocking, but nobody vouches for them any more. */
+export const unvouched = (requests: Requests): Requests => ({
+  ...requests,
+  asked: Object.fromEntries(Object.keys(requests.asked).map((check) => [check, "none"])),
+});
+
 /** Only what was asked for after that second. */
 export const askedAfter = (requests: Requests, at: number): Requests => ({
   ...requests,

@@ -274,3 +274,34 @@ describe("a tag", () => {
     expect([kept.length, kept[0]]).toEqual([150, expect.objectContaining({ branch: "10", tag: {} })]);
   });
 });
+
+describe("jobs that share a name or a check", () => {
+  const started = (config, key) => {
+    const schedule = { job: key, branch: "main" };
+    startRun(schedule, definitionsOf(config), true, 0);
+    return schedule.current.jobs.map(({ run }) => run.key);
+  };
+
+  it("are told apart by a schedule, in what it starts and in what that needs", async () => {
+    const jobs = {
+      e2e: job({ check: "ci", branches: "old" }),
+      build: job({ check: "ci", name: "e2e", branches: "main" }),
+      nightly: daily({ name: "e2e", needs: "build" }),
+    };
+    expect(started(await configOf({ jobs }), "nightly")).toEqual(["nightly", "build"]);
+  });
+
+  it("report apart on a tag", async () => {
+    const on = (branches) => job({ on: ["push", "tag"], check: "publish", branches });
+    const config = await configOf({ jobs: { new: on("main"), old: on("old") } });
+    expect(dueOnTag(config, definitionsOf(config), "v1").map(({ check }) => check)).toEqual([
+      "publish",
+      "slipway/job/old",
+    ]);
+  });
+});
+
+it("looks at every branch for a schedule that an override takes from a fragment", async () => {
+  const branches = { "release-*": { jobs: { soak: { use: "nightly" } } } };
+  expect(reachOf(await configOf({ fragments: { nightly: daily() }, branches }))).toBe("any-branch");
+});

@@ -7,9 +7,12 @@ type Ref = ProwJob["extra_refs"][number];
 
 export const nameOf = ({ org, repo }: Ref): string => `${org}/${repo}`;
 
-/** Nothing in Prow's files tells a tag from a branch, so its form must. */
-const isFixed = ({ base_ref: ref = "", base_sha: sha }: Ref): boolean =>
-  sha !== undefined || /^(v?\d+\.\d+\.\d+\S*|[0-9a-f]{40}|refs\/.*)$/.test(ref);
+/** Nothing in Prow's files tells a tag from a branch. Any other ref becomes a further checkout, which takes either. */
+const isBranch = ({ base_ref: ref = "HEAD", base_sha: sha }: Ref): boolean =>
+  sha === undefined && /^(HEAD|main|master|release[-/]\D*\d+(\.\d+)?)$/.test(ref);
+
+const refOf = ({ base_ref: ref, base_sha: sha }: Ref): string | undefined =>
+  sha ?? (ref === "HEAD" ? undefined : ref?.replace(/^refs\/(heads|tags)\//, ""));
 
 const CREDENTIALS = ["ssh_key_secrets", "oauth_token_secret", "github_app_id"];
 
@@ -34,18 +37,20 @@ export function checkoutsOf(
 
   assertIsOnGitHub(job.clone_uri, repo);
   for (const ref of refs) assertIsOnGitHub(ref.clone_uri, nameOf(ref));
+  if (refs.some(({ pulls }) => pulls.length > 0))
+    throw new LeftOut("It merges pull requests into one of its `extra_refs`.");
   // A periodic has no repository of its own in Prow, so one of its checkouts becomes that.
-  const own = type === "periodic" ? refs.find((ref) => sameName(nameOf(ref), repo) && !isFixed(ref)) : undefined;
+  const own = type === "periodic" ? refs.find((ref) => sameName(nameOf(ref), repo) && isBranch(ref)) : undefined;
   const further = refs.filter((ref) => ref !== own);
   const start = refs.find(({ workdir }) => workdir) ?? (type === "periodic" ? refs[0] : undefined);
   const repos = further.map((each) => {
-    const ref = each.base_sha ?? each.base_ref?.replace(/^refs\/(heads|tags)\//, "");
+    const ref = refOf(each);
     if (each.path_alias) return { repo: nameOf(each), ref, path: each.path_alias };
     return ref ? `${nameOf(each)}@${ref}` : nameOf(each);
   });
   return {
     keys: {
-      branches: own?.base_ref,
+      branches: own && refOf(own),
       gopath: (type === "periodic" ? own?.path_alias : job.path_alias) || true,
       repos,
       workdir: start && start !== own ? nameOf(start) : undefined,

@@ -90,8 +90,12 @@ function keyed(entries: Entry[], podOf: (imported: Imported) => string | undefin
 function settingsOf(prow: Installation, repo: string, entries: Entry[]) {
   const notes: string[] = [];
   const outside = entries.flatMap(({ job, type, result }) => (type === "presubmit" && !result ? job : []));
+  const presubmits = entries.flatMap(({ job, type }) => (type === "presubmit" ? job : []));
+  const { default: denied, repos: deniedIn } = prow.config.owners_dir_denylist;
+  const hasOtherOwners =
+    [denied, ...scoped(deniedIn, repo), scoped(prow.plugins?.owners.filenames ?? {}, repo)].flat().length > 0;
   const plugins = prow.plugins && importPlugins(prow.plugins, repo);
-  const tide = compact(importTide(prow.config.tide, repo, outside, notes));
+  const tide = compact(importTide(prow.config.tide, repo, { presubmits, outside, hasOtherOwners }, notes));
   if (scoped(prow.config.in_repo_config.enabled, repo).at(-1))
     notes.push("Any jobs in its own `.prow.yaml` are left out, since they aren't among the job files.");
   const merged = overlay(tide, compact(fieldsAt(plugins?.keys)));

@@ -43,7 +43,7 @@ const DROPPED: Record<string, string> = {
   hidden: "Its page is as public as its repository.",
 };
 /** These concern TestGrid and Deck, or ask for a checkout that every job gets. */
-const WITHOUT_EFFECT = ["annotations", "tags", "clone_depth", "skip_submodules", "skip_fetch_head"];
+const WITHOUT_EFFECT = ["tags", "clone_depth", "skip_submodules", "skip_fetch_head"];
 
 function decorationOf({ job, type, repo }: Source, { plank, decorate_all_jobs }: ProwConfig): Decoration | undefined {
   if (!(job.decorate ?? decorate_all_jobs)) return undefined;
@@ -83,7 +83,7 @@ export function importJob(source: Source, config: ProwConfig, allPresets: Preset
   const decoration = decorationOf(source, config);
   const presets = presetsOf(job, allPresets);
   const { keys: checkouts, hasCheckout, privateRepos } = checkoutsOf(job, type, repo, decoration, notes);
-  const pod = podOf({ job, type, spec: job.spec, presets, decoration, hasCheckout }, notes);
+  const pod = podOf({ job, type, spec: job.spec, presets, allPresets, decoration, hasCheckout }, notes);
   const timeout = decoration ? decoration.timeout || USUAL_TIMEOUT : config.plank.pod_running_timeout;
   const keys = compact({
     ...TRIGGERS[type](job, notes),

@@ -82,17 +82,35 @@ const bucketLogins = ({ gcs_credentials_secret: gcs, s3_credentials_secret: s3 }
     secretName ? { name, secret: { secretName } } : [],
   );
 
+/** Prow puts both on the pod. Labels that pick presets have done their work, and annotations without a domain are for people and TestGrid. */
+function metadataOf({ labels, annotations }: ProwJob, presets: Preset[]) {
+  const picksPreset = (key: string) => key.startsWith("preset-") || presets.some((each) => key in each.labels);
+  return {
+    labels: Object.fromEntries(
+      Object.entries(labels)
+        .filter(([key]) => !picksPreset(key))
+        .sort(),
+    ),
+    annotations: Object.fromEntries(
+      Object.entries(annotations)
+        .filter(([key]) => key.includes("/"))
+        .sort(),
+    ),
+  };
+}
+
 interface Pod {
   job: ProwJob;
   type: JobType;
   spec: PodSpec;
   presets: Preset[];
+  allPresets: Preset[];
   /** Undefined for a job without Prow's pod utilities. */
   decoration: Decoration | undefined;
   hasCheckout: boolean;
 }
 
-export function podOf({ job, type, spec, presets, decoration, hasCheckout }: Pod, notes: string[]) {
+export function podOf({ job, type, spec, presets, allPresets, decoration, hasCheckout }: Pod, notes: string[]) {
   const { containers, volumes, tolerations, securityContext: podSecurityContext, imagePullSecrets, ...podKeys } = spec;
   const [container] = containers;
   if (!container || containers.length > 1) throw new LeftOut("It has several containers, and a job has one.");
@@ -124,6 +142,7 @@ export function podOf({ job, type, spec, presets, decoration, hasCheckout }: Pod
   const profile = podProfile.safeParse(
     compact({
       cluster: job.cluster === "default" ? undefined : job.cluster,
+      ...metadataOf(job, allPresets),
       ...privileges.profile,
       podSecurityContext: { runAsUser, runAsGroup, fsGroup, ...podSecurityContext },
       // Prow mounts no token of the default account.

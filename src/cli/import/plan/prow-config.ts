@@ -21,11 +21,12 @@ const query = z.object({
 const contextPolicy = z.object({
   "required-contexts": words,
   "optional-contexts": words,
+  "optional-regex-contexts": z.array(expression).default([]),
   "skip-unknown-contexts": flag,
 });
 const repoPolicy = contextPolicy.extend({ branches: byName(contextPolicy) });
 
-const tide = z.object({
+const tide = z.looseObject({
   queries: z.array(query).default([]),
   merge_method: byName(z.union([word, anyMapping])),
   merge_label: word.optional(),
@@ -40,13 +41,15 @@ const tide = z.object({
     .prefault({}),
 });
 
-export const configFile = jobFile.extend({
+export const configFile = z.looseObject({
+  ...jobFile.shape,
+  owners_dir_denylist: z.object({ default: words, repos: byName(words) }).prefault({}),
   decorate_all_jobs: flag,
   pod_namespace: word.default("default"),
   in_repo_config: z.object({ enabled: byName(z.boolean()) }).prefault({}),
   "branch-protection": z.unknown().optional(),
   plank: z
-    .object({
+    .looseObject({
       pod_running_timeout: goDuration.prefault("48h"),
       job_queue_capacities: byName(z.int()),
       default_decoration_configs: byName(decoration),
@@ -67,7 +70,7 @@ const enabled = z.preprocess(
   z.object({ plugins: words, excluded_repos: words }),
 );
 
-export const pluginsFile = z.object({
+export const pluginsFile = z.looseObject({
   plugins: byName(enabled),
   external_plugins: byName(z.array(z.object({ name: word }))),
   approve: forRepos({
@@ -78,7 +81,7 @@ export const pluginsFile = z.object({
   }),
   lgtm: forRepos({ review_acts_as_lgtm: flag, trusted_team_for_sticky_lgtm: word.optional() }),
   triggers: forRepos({ trusted_apps: words, trusted_org: word.optional(), ignore_ok_to_test: flag }),
-  owners: z.object({ skip_collaborators: words }).prefault({}),
+  owners: z.looseObject({ skip_collaborators: words, filenames: byName(z.unknown()) }).prefault({}),
   blunderbuss: z.object({ request_count: z.int().default(2) }).prefault({}),
   label: z
     .object({ additional_labels: words, restricted_labels: byName(z.array(z.object({ label: word }))) })
@@ -119,3 +122,16 @@ export const scoped = <Value>(mapping: Record<string, Value>, repo: string): Val
   ["*", ownerOf(repo), repo].flatMap((scope) =>
     Object.entries(mapping).flatMap(([key, value]) => (sameName(key, scope) ? [value] : [])),
   );
+
+/** The settings that the importer has no use for, such as `deck` or `plank.max_concurrency`. */
+export function unreadKeys(config: ProwConfig, plugins: ProwPlugins | undefined): string[] {
+  const beyond = (value: object | undefined, { shape }: { shape: object }, prefix = "") =>
+    Object.keys(value ?? {}).flatMap((key) => (key in shape ? [] : prefix + key));
+  return [
+    ...beyond(config, configFile),
+    ...beyond(config.plank, configFile.shape.plank.unwrap(), "plank."),
+    ...beyond(config.tide, tide, "tide."),
+    ...beyond(plugins, pluginsFile),
+    ...beyond(plugins?.owners, pluginsFile.shape.owners.unwrap(), "owners."),
+  ];
+}

@@ -103,6 +103,7 @@ const extraRef = z.object({
   clone_uri: word.optional(),
   workdir: flag,
   auxiliary: flag,
+  pulls: z.array(z.unknown()).default([]),
 });
 
 export const jobKeys = {
@@ -110,6 +111,7 @@ export const jobKeys = {
   agent: word.default("kubernetes"),
   cluster: word.default("default"),
   labels: z.record(z.string(), word).default({}),
+  annotations: z.record(z.string(), word).default({}),
   spec: podSpec.optional(),
   decorate: flag,
   decoration_config: decoration.optional(),

@@ -3,17 +3,19 @@ import { groupBy, unique } from "../../../lib/collections.ts";
 import { listed, plural, printable, quoted } from "../../../lib/text/words.ts";
 import { hasPrivileges } from "../../../policy/runs/pod-profiles.ts";
 import type { ImportPlan } from "./index.ts";
+import { unreadKeys } from "./prow-config.ts";
 import type { Installation } from "./repositories.ts";
 
 const EVERY_JOB = [
   "Its image needs `/bin/sh`, and a pod that isn't privileged has fewer of Linux's default capabilities.",
   "Its checkouts have no submodules and no remote, and only the history and tags that `git describe` needs.",
   "At its timeout it is stopped without a grace period. A postsubmit is cancelled by the next push to its branch.",
-  "Its results go to Slipway's pages, not to Prow's bucket or TestGrid.",
+  "Its results go to Slipway's pages, not to Prow's bucket or TestGrid. Its annotations without a domain are dropped.",
 ];
 
 export function todoOf({ config, plugins }: Installation, { profiles }: ImportPlan): string[] {
   const clusters = unique(profiles.flatMap(({ cluster }) => cluster ?? [])).sort();
+  const unread = unreadKeys(config, plugins);
   const { priority, blocker_label: blocker, queries } = config.tide;
   return [
     "Commit each `slipway.yml` as `.github/slipway.yml`. Whoever can change that file can use all that its repository is granted.",
@@ -29,6 +31,7 @@ export function todoOf({ config, plugins }: Installation, { profiles }: ImportPl
     priority.length > 0 &&
       "Tide's `priority` is left out. The queue has one label for that, `merge.queue.priorityLabel`.",
     blocker !== undefined && `An issue labelled ${quoted(blocker)} no longer stops merges. \`/freeze\` does.`,
+    unread.length > 0 && `These settings are left out: ${listed(unread.map(quoted), "and", Infinity)}.`,
     !plugins && "No `--plugins` was given, so commands and approval have Slipway's defaults.",
     "Watch it first: with SLIPWAY_SHADOW, Slipway shows what it would do beside Prow, and writes nothing.",
   ].filter((each) => typeof each === "string");

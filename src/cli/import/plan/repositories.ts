@@ -37,6 +37,8 @@ export function scopesOf({ config, plugins }: Installation): string[] {
       ...methods,
       ...batches,
       ...plugins?.dco,
+      ...plugins?.owners.filenames,
+      ...config.owners_dir_denylist.repos,
       ...plugins?.repo_milestone,
       ...plugins?.label.restricted_labels,
     }),
@@ -79,9 +81,11 @@ export function sourcesOf(prow: Installation): Source[] {
     isInTide(prow.config.tide, repo) ||
     (prow.plugins && enabledFor(prow.plugins, repo).length > 0);
   const home = homeOf(prow, presubmits);
+  // Its Secrets are granted to that repository, so first comes the one whose scripts it starts among.
+  const rank = ({ workdir, auxiliary }: ProwJob["extra_refs"][number]) => (workdir ? 0 : auxiliary ? 2 : 1);
   const hostOf = ({ extra_refs: refs }: ProwJob) =>
     refs
-      .toSorted((a, b) => Number(a.auxiliary ?? 0) - Number(b.auxiliary ?? 0))
+      .toSorted((a, b) => rank(a) - rank(b))
       .map(nameOf)
       .find(isServed) ?? home;
   const periodics = prow.files.flatMap(({ name: file, content }) =>

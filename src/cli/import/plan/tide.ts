@@ -1,7 +1,7 @@
 // Tide's rules for one repository, as labels, votes, the merge method and the queue. Where Slipway can't say the same, it merges less.
 import { isDeepStrictEqual } from "node:util";
 import { isMapping, unique } from "../../../lib/collections.ts";
-import { hasName, matchesName, sameName } from "../../../lib/text/patterns.ts";
+import { hasName, matchesName, REGEX, sameName } from "../../../lib/text/patterns.ts";
 import { listed, quoted } from "../../../lib/text/words.ts";
 import { type Keys, slug } from "./compact.ts";
 import { ownerOf, type ProwConfig, type Query, scoped } from "./prow-config.ts";
@@ -43,8 +43,10 @@ function methodOf({ merge_method: methods }: Tide, repo: string, branch: string 
     isMapping(mapping) ? Object.entries(mapping).find(([key]) => sameName(key, name))?.[1] : undefined;
   const ofOwner = entry(methods, ownerOf(repo));
   const nested = entry(ofOwner, repo.split("/")[1] ?? "") ?? entry(ofOwner, "*");
-  const found = [entry(methods, `${repo}@${branch}`), entry(methods, repo), nested, ofOwner].find(Boolean) ?? "merge";
-  return typeof found === "string" && found !== "ifNecessary" ? found : undefined;
+  const exact = entry(methods, `${repo}@${branch}`);
+  if (isMapping(nested) && !exact) return undefined;
+  const found = [exact, entry(methods, repo), nested, ofOwner].find((each) => typeof each === "string") ?? "merge";
+  return found === "ifNecessary" ? undefined : found;
 }
 
 function contextsOf({ context_options: all }: Tide, repo: string) {
@@ -55,15 +57,34 @@ function contextsOf({ context_options: all }: Tide, repo: string) {
   return { branches: Object.keys(own?.branches ?? {}), policiesFor };
 }
 
-/** `outside` are the repository's presubmits that Slipway won't run. */
-export function importTide(tide: Tide, repo: string, outside: ProwJob[], notes: string[]): Keys {
-  const covering = tide.queries.filter((query) => covers(query, repo));
+interface Facts {
+  presubmits: ProwJob[];
+  /** Those that Slipway won't run. */
+  outside: ProwJob[];
+  /** Slipway would count approvals that Prow doesn't. */
+  hasOtherOwners: boolean;
+}
+
+export function importTide(
+  tide: Tide,
+  repo: string,
+  { presubmits, outside, hasOtherOwners }: Facts,
+  notes: string[],
+): Keys {
+  if (hasOtherOwners)
+    notes.push(
+      "Prow reads other owners here, by `owners.filenames` or `owners_dir_denylist`, so Tide's queries are left out. Make the OWNERS files say the same, and turn merging on by hand.",
+    );
+  const covering = hasOtherOwners ? [] : tide.queries.filter((query) => covers(query, repo));
   const queries = covering.filter((query) => !obstacleIn(query));
   const contexts = contextsOf(tide, repo);
   const contextOf = (job: ProwJob) => job.context ?? job.name;
   const isOptional = (job: ProwJob) => job.optional || job.skip_report;
   const required = outside.filter((job) => !isOptional(job));
-  const optional = outside.map(contextOf).filter((name) => !required.some((job) => contextOf(job) === name));
+  // A name is ignored on every branch, so none that any branch needs.
+  const optional = outside
+    .map(contextOf)
+    .filter((name) => !presubmits.some((job) => !isOptional(job) && contextOf(job) === name));
   const used = new Set<Query | undefined>();
 
   const rulesFor = (branch: string | undefined) => {
@@ -102,7 +123,10 @@ export function importTide(tide: Tide, repo: string, outside: ProwJob[], notes: 
         ignoreChecks: unique([
           "tide",
           ...(needsSignOff ? ["dco"] : []),
-          ...policies.flatMap((each) => each["optional-contexts"]),
+          ...policies.flatMap((each) => [
+            ...each["optional-contexts"],
+            ...each["optional-regex-contexts"].map((it) => REGEX + it),
+          ]),
           ...optional,
         ]),
       },
@@ -130,7 +154,8 @@ export function importTide(tide: Tide, repo: string, outside: ProwJob[], notes: 
       covering.filter((query) => !used.has(query)),
     ),
   );
-  if (!general.merge.method) notes.push("Tide's merge method varies by an expression, so set `merge.method` by hand.");
+  if (!general.merge.method)
+    notes.push("Tide's merge method varies by an expression or is `ifNecessary`, so set `merge.method` by hand.");
   if (
     contexts.policiesFor(undefined).findLast((each) => each["skip-unknown-contexts"] !== undefined)?.[
       "skip-unknown-contexts"

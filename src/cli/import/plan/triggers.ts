@@ -41,6 +41,7 @@ function ofPostsubmit(job: ProwJob, notes: string[]): Keys {
   if (job.always_run === false && !paths)
     throw new LeftOut("With `always_run: false` and no paths, no push starts it.");
   if (job.skip_report) notes.push("It reported nothing, and now has a check on the commit.");
+  if (job.context && job.context !== job.name) notes.push("Its check is named for the job, not for its `context`.");
   const tags = job.branches.filter((each) => !/^\^?(main|master)\$?$/.test(each));
   if (paths || (job.branches.length > 0 && tags.length === 0)) return { on: "push", ...onBranches(job), paths };
   return { on: ["push", "tag"], ...onBranches(job), tags: refPatterns(tags), skipTags: refPatterns(job.skip_branches) };
@@ -55,6 +56,7 @@ function ofPeriodic({ cron, interval, minimum_interval: gap }: ProwJob, notes: s
     .trim()
     .split(/\s+/)
     .map((field) => field.split(",").filter(Boolean).join());
+  if (cron.includes("TZ=")) throw new LeftOut("Its `cron` names a time zone, and schedules are in UTC.");
   if (fields[0] === "@every") return { on: "schedule", every: fields[1] };
   // Prow allows a first field for seconds, stray commas, and `?` for `*`.
   return {

@@ -7,7 +7,7 @@ import { matchesName } from "../../../lib/text/patterns.ts";
 import { type JudgedCheck, judgeChecks } from "../../../policy/checks/checks.ts";
 import { PART_OF_THE_GATE } from "../../../policy/checks/own-checks.ts";
 import type { ExternalCheck } from "../../../policy/facts.ts";
-import { appliesTo, isForBranch, type RunDefinition } from "../../../policy/runs/definitions.ts";
+import { appliesTo, isForBranch, isForPulls, type RunDefinition } from "../../../policy/runs/definitions.ts";
 import type { FlakeCounts } from "../../../policy/runs/flakes.ts";
 import { driftOf, type RunView } from "../../../policy/runs/planner.ts";
 import { withNeeds } from "../../../policy/runs/pull-runs.ts";
@@ -61,7 +61,12 @@ export function planCandidateWork(
   return {
     toRun: definitions.filter(({ check }) => running.includes(check)),
     reused: covered.filter((check) => !running.includes(check)).flatMap((check) => proofOf(check) ?? []),
+    // Where a job doesn't apply, another CI may report under the name that it has chosen.
     skipped: all
+      .filter(
+        (each) =>
+          each.check.startsWith("slipway/") || (definitions.includes(each) && (isForPulls(each) || isDue(each))),
+      )
       .map(({ check }) => check)
       .filter(
         (check) =>

@@ -14,6 +14,7 @@ import {
 } from "../../../policy/runs/definitions.ts";
 import { grantFor } from "../../../policy/runs/grants.ts";
 import { planRuns, type RunView, runAgain, type Waiver } from "../../../policy/runs/planner.ts";
+import { isPrivileged } from "../../../policy/runs/pod-profiles.ts";
 import { type Ask, pullRunRules, type Requests, withAsked } from "../../../policy/runs/pull-runs.ts";
 import type { PendingTask } from "../../../store/pull-record.ts";
 import type { PullState, RecordPatch } from "./state.ts";
@@ -63,6 +64,12 @@ export const runChecksOf = (state: PullState): string[] =>
   definitionsOf(state)
     .filter(isForPulls)
     .map(({ check }) => check);
+
+export function queueTakesSecrets(state: PullState): boolean {
+  if (!state.config.merge.queue) return false;
+  const allowance = grantFor(state.settings, state.ref);
+  return definitionsOf(state).some((each) => isPrivileged(each, allowance));
+}
 
 /** Anyone can `/skip`, so a skip counts only while its job is optional, unrequired and needed by no other. */
 export function standingWaivers(state: PullState): Waiver[] {

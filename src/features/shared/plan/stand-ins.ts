@@ -1,8 +1,10 @@
 // What the gate makes of the other bot's checks, in shadow mode and after it.
 
 import type { CheckFacts } from "../../../policy/checks/checks.ts";
+import { isForPulls } from "../../../policy/runs/definitions.ts";
+import { isAutomatic, withNeeds } from "../../../policy/runs/pull-runs.ts";
 import { isInShadow } from "../../../policy/shadow.ts";
-import { definitionsOf, requiredChecksOf } from "./run-specs.ts";
+import { definitionsOf, requestsOf, requiredChecksOf } from "./run-specs.ts";
 import type { PullState } from "./state.ts";
 
 /** Prow's own verdict, which is no test's result. It stays pending for good once Prow is turned off. */
@@ -10,14 +12,24 @@ export const TIDE_STATUS = "tide";
 
 /**
  * The names under which the other bot's statuses don't count. In shadow mode those are Tide's and the optional jobs'.
- * Afterwards they are Tide's and every job's, since Slipway runs the jobs. GitHub itself insists on a required one.
+ * Afterwards so are those of the jobs that Slipway runs on this head. GitHub itself insists on a required one.
  */
 export function statusesSetAside(state: PullState): string[] {
   const { shadow } = state.record;
   if (!shadow) return [];
   const required = requiredChecksOf(state);
-  const jobs = definitionsOf(state).filter(({ optional }) => optional || !isInShadow(shadow));
-  const names = [TIDE_STATUS, ...jobs.map(({ check }) => check)];
+  const definitions = definitionsOf(state).filter(isForPulls);
+  const { asked } = requestsOf(state);
+  const wanted = definitions.filter(
+    (each) => each.check in asked || isAutomatic(each, state.pull.baseBranch, state.contents.comparison),
+  );
+  const rerun = isInShadow(shadow)
+    ? []
+    : withNeeds(
+        definitions,
+        wanted.map(({ check }) => check),
+      );
+  const names = [TIDE_STATUS, ...definitions.flatMap(({ check, optional }) => (optional ? check : [])), ...rerun];
   return names.filter((name) => !required.includes(name) || (name === TIDE_STATUS && isInShadow(shadow)));
 }
 

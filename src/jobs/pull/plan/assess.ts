@@ -2,6 +2,7 @@
 
 import type { AnyFeature } from "../../../features/shared/feature.ts";
 import { planChecks, type SeenChecks } from "../../../features/shared/plan/check-facts.ts";
+import { queueTakesSecrets } from "../../../features/shared/plan/run-specs.ts";
 import { type AssessedState, type PullState, patched } from "../../../features/shared/plan/state.ts";
 import { untilLookingForRoom } from "../../../lib/outage.ts";
 import type { Problem } from "../../../lib/problem.ts";
@@ -40,6 +41,7 @@ export function assessPull({ state: observed, checks, twins, features }: Status,
     recordedSince: record.since,
     reviews: thread.reviews,
     labelMemory: record.labels,
+    queueTakesSecrets: queueTakesSecrets(observed),
     approval: contributions.find(({ isApproval }) => isApproval),
     contributions: contributions.filter(({ isApproval }) => !isApproval),
   };

@@ -7,6 +7,7 @@ import type { CommandSet } from "../../../policy/commands/command-set.ts";
 import type { Judgement } from "../../../policy/commands/judge.ts";
 import type { Subject } from "../../../policy/facts.ts";
 import { HOLD_LABEL, type LabelMemory, WIP_LABEL } from "../../../policy/labels.ts";
+import { unvouched } from "../../../policy/runs/pull-runs.ts";
 import { endsWithShadow, isLoggedInShadow, type ShadowPeriod, wasOtherBots } from "../../../policy/shadow.ts";
 import type { PullRecord } from "../../../store/pull-record.ts";
 
@@ -34,6 +35,8 @@ export function inPeriod(
     reactions: record.reactions.filter((each) => !isOld(each)),
     replies: { ...record.replies, posted: true },
     labels: hasOthersWip ? adopting(record.labels, WIP_LABEL) : record.labels,
+    // Shadow mode stores no change to requests, so a withdrawal there would leave their consent standing.
+    requests: record.requests && unvouched(record.requests),
     help: undefined,
     owesEffects: undefined,
     ticket: undefined,

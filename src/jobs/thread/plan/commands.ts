@@ -16,6 +16,7 @@ import type { Asker, Message } from "../../../policy/commands/message.ts";
 import { judgeRateLimit } from "../../../policy/commands/rate-limit.ts";
 import type { CommandRecord } from "../../../policy/overview.ts";
 import type { Reply } from "../../../policy/replies.ts";
+import { unvouched } from "../../../policy/runs/pull-runs.ts";
 import { wasOtherBots } from "../../../policy/shadow.ts";
 import { withoutOrders } from "../../shadow/plan/record.ts";
 import { type NewMessages, seenKey } from "./inbox.ts";
@@ -115,11 +116,9 @@ function takeJudgement(
   return { ledger: withoutRepeats(commandLog), requests, labels, tasks: [...waiting, ...added] };
 }
 
-/** Requested runs stay wanted, so that a failure goes on blocking, but nobody vouches for them any more. */
 function withoutVouches({ record: { requests, tasks }, commands }: ThreadState) {
-  const asked = Object.fromEntries(Object.keys(requests?.asked ?? {}).map((check) => [check, "none"] as const));
   return {
-    requests: requests && { ...requests, asked },
+    requests: requests && unvouched(requests),
     tasks: tasks
       .filter(({ task }) => !commands.rulesOf(task)?.needsTrust)
       .map((pending) => ("vouch" in pending.task ? { ...pending, task: { ...pending.task, vouch: "none" } } : pending)),

@@ -19,7 +19,7 @@ export function takeTicks(schedules: Schedule[], ticks: Map<string, number>): Sc
 
 /** Schedules that start together share the runs that they need. */
 export function startRun(schedule: Schedule, definitions: RunDefinition[], isPublic: boolean, nowMs: number): void {
-  const own = definitions.filter(({ kind, name, repeats }) => kind === "job" && name === schedule.job && !repeats);
+  const own = definitions.filter(({ kind, key, repeats }) => kind === "job" && key === schedule.job && !repeats);
   const jobs = withAllNeeds(definitions, own).map((definition) => {
     const context = {
       trigger: "schedule",

@@ -13,16 +13,24 @@ export type WantedSchedule = Pick<Schedule, "id" | "job" | "branch" | "timing">;
 const isScheduled = (job: JobConfig | undefined): boolean => job?.on.includes("schedule") ?? false;
 
 /** How far the schedules may reach, which spares most repositories a listing of their branches. */
-export function reachOf({ jobs, branches }: Config): "none" | "default-branch" | "any-branch" {
+export function reachOf({ jobs, fragments, branches }: Config): "none" | "default-branch" | "any-branch" {
   const scheduled = Object.values(jobs).filter(isScheduled);
   const isNamed = scheduled.some((job) => job.branches.some((pattern) => pattern !== "*"));
+  // A fragment can bring the trigger or the branches.
+  const changesFragments = Object.values(branches).some((override) => override.fragments);
+  const mayInherit =
+    scheduled.length > 0 || Object.values(fragments).some(({ on }) => [on].flat().includes("schedule"));
   const isOverridden = Object.values(branches)
     .flatMap((override) => Object.entries(fieldsAt(override.jobs)))
     .some(([name, job]) => {
-      const { on, branches: named } = fieldsAt(job);
-      return [on].flat().includes("schedule") || (named !== undefined && isScheduled(jobs[name]));
+      const { on, use, branches: named } = fieldsAt(job);
+      return (
+        (use !== undefined && mayInherit) ||
+        [on].flat().includes("schedule") ||
+        (named !== undefined && isScheduled(jobs[name]))
+      );
     });
-  return isNamed || isOverridden ? "any-branch" : scheduled.length > 0 ? "default-branch" : "none";
+  return isNamed || isOverridden || changesFragments ? "any-branch" : scheduled.length > 0 ? "default-branch" : "none";
 }
 
 export interface Place {
