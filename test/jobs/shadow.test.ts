@@ -73,7 +73,7 @@ function scene({ said = ["/lgtm"], earlier = [], statuses = {}, required = [], s
   const state = patched(observed, (shadow?.until ? planned : watchCommands(observed, planned).writes)[0].patch);
   const seenBy = { "ack-review": { findings: [] }, hold: { parents: [] }, freeze: {}, "cherry-pick": [] };
   const seen = { ...seenBy, test: { jobs: {}, tests: {} }, ...more.seen };
-  const features = FEATURES.map((feature) => ({ feature, seen: seen[feature.commands[0].name] }));
+  const features = FEATURES.map((feature) => ({ feature, seen: seen[feature.commands[0]?.name] }));
   const external = Object.entries(statuses).map(([name, state], attempt) => ({ name, state, attempt, source: "" }));
   const status = {
     state,
