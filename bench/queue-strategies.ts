@@ -1,4 +1,5 @@
 // Merge queues on a simulated clock. Each yields once a CI duration, and takes from a backlog that never ends.
+import { badShareOf, withResults } from "../src/features/merge-queue/plan/batch-size.ts";
 import { afterExtending, afterLanding, emptyQueue, planQueue } from "../src/features/merge-queue/plan/planner.ts";
 import type { CandidateResult } from "../src/features/merge-queue/plan/state.ts";
 import type { QueueItem } from "../src/store/merge-queue-record.ts";
@@ -79,6 +80,7 @@ export const slipway = (batch: number, depth: number): Strategy =>
     let queue = emptyQueue("base");
     let entries: QueueItem[] = [];
     let commits = 0;
+    let failures: boolean[] = [];
     let verdicts: Record<string, CandidateResult> = {};
     const pullsOf = (links: { key: string }[]) => links.map(({ key }) => Number(key));
     for (;;) {
@@ -86,7 +88,15 @@ export const slipway = (batch: number, depth: number): Strategy =>
         const pull = project.take();
         entries.push({ key: String(pull), priority: false, since: pull, lands: "together" });
       }
-      const plan = planQueue(queue, { base: queue.base, entries, verdicts, frozen: false, batch, depth });
+      const plan = planQueue(queue, {
+        base: queue.base,
+        entries,
+        verdicts,
+        frozen: false,
+        batch,
+        depth,
+        badShare: badShareOf(failures),
+      });
       const { action } = plan;
       queue = plan.queue;
       if (action.do === "extend") {
@@ -94,10 +104,12 @@ export const slipway = (batch: number, depth: number): Strategy =>
         queue = afterExtending(queue, built);
       } else if (action.do === "land") {
         project.merge(pullsOf(action.links));
+        failures = withResults(failures, ...action.links.map(() => false));
         entries = entries.filter(({ key }) => !action.links.some((link) => link.key === key));
         queue = afterLanding(queue, action.links.length, action.links.at(-1)?.commit ?? queue.base);
       } else if (action.do === "eject") {
         project.eject(Number(action.link.key));
+        failures = withResults(failures, true);
         entries = entries.filter(({ key }) => key !== action.link.key);
       } else {
         const run = (commit: string): CandidateResult =>

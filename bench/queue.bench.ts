@@ -38,8 +38,17 @@ export async function run(): Promise<Figure[]> {
   const conditions = { bad: 0.05, flakes: 0, retests: 0 };
   const { speed, cost } = simulate(slipway(8, 3), conditions);
   const gain = speed / simulate(train(1), conditions).speed;
+  const rough = simulate(slipway(8, 3), { ...conditions, bad: 0.15 });
   return [
     { name: "merges over serial, at 5% bad", unit: "times", value: gain, digits: 2, atLeast: 5, baseline: 6.43 },
     { name: "CI for each merge, at 5% bad", unit: "runs", value: cost, digits: 2, target: 0.5, baseline: 0.47 },
+    {
+      name: "merges a CI duration, at 15% bad",
+      unit: "PRs",
+      value: rough.speed,
+      digits: 2,
+      atLeast: 2.5,
+      baseline: 2.17,
+    },
   ];
 }

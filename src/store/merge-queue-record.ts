@@ -26,6 +26,10 @@ export interface BranchQueue {
   chain: ChainLink[];
   /** The commits of `chain` that are under test, in order. A commit that leaves this list never returns. */
   trials: string[];
+  /** The trials that add one entry to the base or to another trial, so that a failure can be that entry's own. */
+  alone?: string[];
+  /** The last entry of a failed trial, which is to get a trial of its own. */
+  suspect?: string;
   /** What the last `extend` asked for. */
   building: Pick<QueueItem, "key" | "lands">[];
   /** Entries that conflicted, each with what is left of the chain that was ahead of it. */
@@ -139,6 +143,8 @@ export interface QueueRecord {
   refs: string[];
   /** The seconds that the last few candidates took to pass. */
   durations: number[];
+  /** Whether each of the latest entries failed or landed, oldest first. */
+  failures?: boolean[];
   /** The date of the last commit that was built. Each build has a later one, and so a name of its own. */
   stampedAt: number;
 }

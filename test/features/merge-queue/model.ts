@@ -16,6 +16,8 @@ export class Model {
   results = [];
   passedTrees = new Set();
   cancelled = new Set();
+  /** The trials that started with only their last entry untried. */
+  own = new Set();
   calm = false;
 
   constructor(seed, planQueue, seen) {
@@ -24,7 +26,15 @@ export class Model {
     this.saw = (what) => seen.set(what, (seen.get(what) ?? 0) + 1);
     this.retests = this.pick([0, 1, 2]);
     const [batch, depth] = [this.pick([1, 2, 4, 8]), this.pick([1, 2, 3])];
-    this.world = { base: "root", entries: [], verdicts: {}, frozen: false, batch, depth };
+    this.world = {
+      base: "root",
+      entries: [],
+      verdicts: {},
+      frozen: false,
+      batch,
+      depth,
+      badShare: this.pick([0, 0, 0.06, 0.15]),
+    };
   }
 
   pick = (items) => items[Math.floor(this.random() * items.length)];
@@ -82,6 +92,10 @@ export class Model {
     const { chain, trials, retested } = this.queue;
     const started = trials.filter((commit) => !before.trials.includes(commit));
     for (const commit of before.trials) if (!trials.includes(commit)) this.cancelled.add(commit);
+    for (const commit of started) {
+      const ahead = chain[chain.findIndex((link) => link.commit === commit) - 1];
+      if (!ahead || trials.includes(ahead.commit)) this.own.add(commit);
+    }
     if (retested.length > before.retested.length) this.saw("retest");
     must(!this.world.frozen || (action.do === "wait" && started.length === 0), "a frozen queue does nothing");
     must(this.pending().length <= this.world.depth, "at most depth trials are pending");
@@ -113,6 +127,7 @@ export class Model {
     const tree = [...this.treeOf(this.world.base), this.entryOf(link.key)];
     must(this.isBroken(tree), "no good entry is ejected");
     must(this.queue.trials.includes(link.commit), "the failure is still there to be read");
+    must(this.own.has(link.commit), "nobody is ejected by elimination");
     if (!tree.at(-1).bad) this.saw("a pair that breaks together");
     this.remove(link.key);
   }

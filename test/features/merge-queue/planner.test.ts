@@ -1,4 +1,5 @@
 import { expect, test } from "vitest";
+import { badShareOf, withResults } from "../../../src/features/merge-queue/plan/batch-size.ts";
 import {
   afterExtending,
   afterLanding,
@@ -78,7 +79,7 @@ test("a red batch cancels what is stacked on it, lands its green prefix and lose
 });
 
 test.each([
-  [3, "a1 b1 d1 h1"],
+  [3, "a1 b1 e1 h1"],
   [1, "d1 h1"],
 ])("at depth %i a red batch of eight is searched by %s", (depth, trials) => {
   const q = controller({ depth });
@@ -95,11 +96,32 @@ test("a suspect is rebuilt alone until its retests are spent", () => {
 });
 
 test("a failure that is run again and passes lands whole", () => {
-  const q = controller({ batch: 2 });
-  q.add("ab");
-  q.report({ b1: failed });
-  expect(q.report({ b1: passed })).toBe("");
-  expect(q.done).toEqual(["land ab"]);
+  const q = controller({ batch: 4 });
+  q.add("abcd");
+  q.report({ d1: failed });
+  expect(q.report({ d1: passed })).toBe("");
+  expect(q.done).toEqual(["land abcd"]);
+});
+
+test.each([
+  [passed, "land d"],
+  [failed, "eject d"],
+])("the last of a red batch whose others pass gets a run of its own: %j", (verdict, end) => {
+  const q = controller({ batch: 4 });
+  q.add("abcde");
+  q.report({ d1: failed });
+  expect([q.report({ c1: passed }), q.done]).toEqual(["d2", ["land abc"]]);
+  expect([q.report({ d2: verdict }), q.done]).toEqual(["e2", ["land abc", end]]);
+});
+
+test.each([
+  [0, 0, "h1 p1 x1"],
+  [1, 9, "h1 p1 x1"],
+  [30, 170, "a1 d1 j1"],
+  [60, 140, "a1 b1 c1"],
+])("after %i failures and %i landings, the trials are %s", (failures, landings, trials) => {
+  const badShare = badShareOf(withResults([], ...Array(failures).fill(true), ...Array(landings).fill(false)));
+  expect(controller({ badShare }).add("abcdefghijklmnopqrstuvwxyz")).toBe(trials);
 });
 
 test("a leaver rebuilds only what is behind it, and an outside push rebuilds all", () => {

@@ -5,6 +5,7 @@ import { unlessMissing } from "../../../github/errors.ts";
 import { fileReader, readBaseBranch } from "../../../github/repository.ts";
 import type { BranchRecord, Freeze, MergeQueueEntry, QueueView } from "../../../store/merge-queue-record.ts";
 import { requiredChecksOf } from "../../shared/plan/run-specs.ts";
+import { badShareOf, withResults } from "../plan/batch-size.ts";
 import type { CandidateJudgement } from "../plan/candidate.ts";
 import { emptyQueue, placesIn, planQueue } from "../plan/planner.ts";
 import type { World } from "../plan/state.ts";
@@ -54,7 +55,7 @@ async function currentEntries({ mergeQueues, ref }: QueueContext, state: BranchR
 }
 
 async function takeSteps(ctx: BranchContext, base: string): Promise<number> {
-  const { state, rules, mergeQueues, ref } = ctx;
+  const { state, record, rules, mergeQueues, ref } = ctx;
   const judged = new Map<string, CandidateJudgement>();
   for (let steps = 0; steps < MAX_STEPS; steps++) {
     for (const candidate of state.candidates.filter(({ commit, startedAtMs }) => startedAtMs && !judged.has(commit)))
@@ -62,7 +63,15 @@ async function takeSteps(ctx: BranchContext, base: string): Promise<number> {
     const [entries, freeze] = await Promise.all([currentEntries(ctx, state), mergeQueues.freeze(ref, state.branch)]);
     const verdicts = Object.fromEntries([...judged].map(([commit, { verdict }]) => [commit, verdict]));
     const { batch, depth } = rules.queue;
-    const world: World = { base, entries, verdicts, frozen: freeze !== undefined, batch, depth };
+    const world: World = {
+      base,
+      entries,
+      verdicts,
+      frozen: freeze !== undefined,
+      batch,
+      depth,
+      badShare: badShareOf(record.failures),
+    };
     const { queue: plan, action } = planQueue(state.plan, world);
     await adoptPlan(ctx, state, plan);
 
@@ -75,6 +84,7 @@ async function takeSteps(ctx: BranchContext, base: string): Promise<number> {
         const judgement = judged.get(commit);
         if (!judgement) return SOON_MS;
         const problems = failureProblems(rules, commit, judgement, (run) => linksOf(ctx, run)?.log);
+        record.failures = withResults(record.failures, true);
         await eject(ctx, entriesOf([action.link], entries), problems);
         break;
       }

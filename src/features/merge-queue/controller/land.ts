@@ -11,6 +11,7 @@ import { GATE_CHECK, PART_OF_THE_GATE } from "../../../policy/checks/own-checks.
 import { mayPass } from "../../../policy/refusals.ts";
 import type { BranchRecord, Candidate, Link, MergeQueueEntry } from "../../../store/merge-queue-record.ts";
 import { setFreeze } from "../freeze.ts";
+import { withResults } from "../plan/batch-size.ts";
 import { afterLanding, emptyQueue } from "../plan/planner.ts";
 import { landingGate, mismatchProblem, mismatchReason, refusalProblem } from "../plan/wording.ts";
 import { type Confirmed, isStillConfirmed, withConfirmed } from "./confirm.ts";
@@ -52,6 +53,7 @@ async function landTogether(ctx: BranchContext, candidate: Candidate, members: C
   log.info({ ...result, commit: candidate.commit, branch: state.branch, numbers }, "Tried to land a candidate");
   if (result.outcome === "landed") {
     for (const { key } of entries) state.done[key] = "landed";
+    ctx.record.failures = withResults(ctx.record.failures, ...entries.map(() => false));
     state.plan = afterLanding(state.plan, entries.length, candidate.commit);
     await ctx.save();
     return true;
@@ -144,6 +146,7 @@ async function verifyLanding(ctx: QueueContext, state: BranchRecord, commit: str
     isAsTested && state.plan.chain[0]?.key === landing.key ? afterLanding(state.plan, 1, commit) : emptyQueue(commit);
   state.done[landing.key] = "landed";
   state.landing = undefined;
+  ctx.record.failures = withResults(ctx.record.failures, false);
   await ctx.save();
   return isAsTested;
 }

@@ -128,7 +128,7 @@ export function judgeCandidate(rules: QueueRules, facts: CandidateFacts): Candid
     named(name).every(({ external }) => external?.skipped && mustRun(name)),
   );
   const awaited = [...pending.filter(({ run }) => !run).map(({ name }) => name), ...absent];
-  // A batch's last member is blamed by elimination, which a hang or cluster trouble doesn't justify, so retest.
+  // With several members, a hang or cluster trouble may not be the last one's doing, so it is retested.
   const afterMishap = Math.max(config.retest.auto, facts.memberCount > 1 ? 1 : 0);
   if (failed.length > 0) {
     const isDrift = failed.some(({ run }) => driftOf(run?.outcome));

@@ -1,5 +1,6 @@
 // Decides the next step of one branch's merge queue. Planning again from the result gives the same answer.
 import type { BranchQueue, QueueItem } from "../../../store/merge-queue-record.ts";
+import { batchSize } from "./batch-size.ts";
 import {
   batchesOf,
   catchUp,
@@ -48,16 +49,16 @@ function land(queue: BranchQueue, world: World): QueuePlan | undefined {
   return { queue, action: { do: "land", links } };
 }
 
-/** Only a failure directly on top of the base is an entry's own. */
+/** A failure is an entry's own only directly on top of the base, and in a trial that was for that entry alone. */
 function blame(queue: BranchQueue, world: World): QueuePlan | undefined {
   const [link] = queue.chain;
   const [trial] = trialsIn(queue, world);
-  if (!link || trial?.length !== 1 || trial.state !== "failed") return undefined;
+  if (!link || trial?.length !== 1 || trial.state !== "failed" || !queue.alone?.includes(link.commit)) return undefined;
   const { key, commit } = link;
   if (queue.retested.filter((retested) => retested === key).length >= trial.retests) {
-    return { queue: keepFirst(queue, 1), action: { do: "eject", link: { key, commit } } };
+    return { queue: { ...keepFirst(queue, 1), suspect: undefined }, action: { do: "eject", link: { key, commit } } };
   }
-  return test({ ...keepFirst(queue, 0), retested: [...queue.retested, key] }, world);
+  return test({ ...keepFirst(queue, 0), suspect: undefined, retested: [...queue.retested, key] }, world);
 }
 
 function yieldToPriority(queue: BranchQueue, world: World): BranchQueue {
@@ -72,36 +73,50 @@ function test(queue: BranchQueue, world: World): QueuePlan {
   const trials = trialsIn(queue, world);
   const red = trials.find(({ state }) => state === "failed");
   if (!red) return stack(queue, world);
+  const narrowed = { ...keepFirst(queue, red.length), suspect: undefined };
   // A shorter trial that is still running will narrow the search at no further cost.
-  return wait(withTrials(keepFirst(queue, red.length), red === trials[0] ? probes(red.length, world.depth) : []));
+  if (red !== trials[0]) return wait(narrowed);
+  if (red.length > world.depth) return wait(withTrials(narrowed, probes(red.length, world.depth)));
+  // Each entry now gets a trial. So does the last, in a new commit, since a flake may have failed the batch.
+  return stack({ ...keepFirst(queue, red.length - 1), suspect: queue.chain[red.length - 1]?.key }, world);
 }
 
 /**
- * The lengths of the prefixes to try when the first `length` links fail: 1, 2 and 4 of 8.
- * The search takes no more rounds than with even parts, and a culprit near the front is found a round sooner.
+ * The lengths of the prefixes to try when the first `length` links fail: 1, 2 and 5 of 8. The last round of a search
+ * takes `depth` links. There are no more rounds than with even parts, and a culprit near the front is found sooner.
  */
 function probes(length: number, depth: number): number[] {
-  const parts = Math.min(depth + 1, length);
-  let [shortest, longest] = [1, 1];
-  while (parts > 1 && longest * parts < length) [shortest, longest] = [longest, longest * parts];
-  return Array.from({ length: parts - 1 }, (_, index) =>
-    Math.max((index + 1) * shortest, length - (parts - 1 - index) * longest),
+  const parts = depth + 1;
+  let [shortest, longest] = [1, depth];
+  while (longest * parts < length) [shortest, longest] = [longest, longest * parts];
+  return Array.from({ length: depth }, (_, index) =>
+    Math.max((index + 1) * shortest, length - (depth - index) * longest),
   );
 }
 
 function withTrials(queue: BranchQueue, lengths: number[]): BranchQueue {
-  const tried = queue.chain.filter(({ commit }, index) => queue.trials.includes(commit) || lengths.includes(index + 1));
-  return { ...queue, trials: tried.map(({ commit }) => commit) };
+  const isTried = (length: number) =>
+    lengths.includes(length) || queue.trials.includes(queue.chain[length - 1]?.commit ?? "");
+  const commits = (keep: (length: number, commit: string) => boolean | undefined) =>
+    queue.chain.flatMap(({ commit }, index) => (isTried(index + 1) && keep(index + 1, commit) ? commit : []));
+  const alone = commits((length, commit) =>
+    queue.trials.includes(commit) ? queue.alone?.includes(commit) : length === 1 || isTried(length - 1),
+  );
+  return { ...queue, trials: commits(() => true), alone: alone.length > 0 ? alone : undefined };
 }
 
 function stack(queue: BranchQueue, world: World): QueuePlan {
   const next = buildable(queue, world);
   const first = queue.chain[0] ?? next[0];
   // A retest runs alone: it will probably fail again, and take with it whatever is stacked on it.
-  const { batch, depth } = first && queue.retested.includes(first.key) ? { batch: 1, depth: 1 } : world;
+  const isRetest = first !== undefined && queue.retested.includes(first.key);
   const tested = trialsIn(queue, world).at(-1)?.length ?? 0;
-  const room = Math.max(0, depth - queue.trials.length);
-  const batches = batchesOf([...queue.chain.slice(tested), ...next], batch).slice(0, room);
+  const room = Math.max(0, (isRetest ? 1 : world.depth) - queue.trials.length);
+  // Nor is anything stacked on a suspect.
+  const line = [...queue.chain, ...next];
+  const suspects = line.findIndex(({ key }) => key === queue.suspect) + 1;
+  const sizeOf = (index: number) => (isRetest || suspects > 0 ? 1 : batchSize(world, queue.trials.length + index));
+  const batches = batchesOf(line.slice(tested, suspects || undefined), sizeOf).slice(0, room);
   const ends = batches.map((_, index) => tested + batches.slice(0, index + 1).flat().length);
   const entries = next.slice(0, Math.max(0, (ends.at(-1) ?? 0) - queue.chain.length));
   if (entries.length === 0) return wait(withTrials(queue, ends));
@@ -158,14 +173,17 @@ export function placesIn(stored: BranchQueue, world: World): Map<string, Place> 
     for (const key of batch) add(key, passed ? 0 : state === "failed" && index > 0 ? 2 : 1, batch);
   }
 
-  // Nothing is stacked on a failure or a retest, so then every slot is busy for as long as that takes.
-  const held = trials.some(({ state }) => state === "failed") || queue.retested.includes(queue.chain[0]?.key ?? "");
+  // Nothing is stacked on a failure, a suspect or a retest, so then every slot is busy for as long as that takes.
+  const held =
+    trials.some(({ state }) => state === "failed") ||
+    queue.suspect !== undefined ||
+    queue.retested.includes(queue.chain[0]?.key ?? "");
   const longest = Math.max(0, ...[...places.values()].map(({ rounds }) => rounds));
   const busy = held ? longest * world.depth : trials.filter(({ state }) => state === "pending").length;
   const line = [...queue.chain.slice(places.size), ...waitingIn(queue, world)];
   let slot = busy;
   let previous: string | undefined = queue.chain[places.size - 1]?.lands;
-  for (const batch of batchesOf(line, world.batch)) {
+  for (const batch of batchesOf(line, (index) => batchSize(world, (busy + index) % world.depth))) {
     // The chain has to empty before it can turn from `singly` to `together`.
     if (previous === "singly" && batch[0]?.lands === "together") slot = Math.ceil(slot / world.depth) * world.depth;
     const rounds = Math.floor(slot / world.depth) + 1;

@@ -14,7 +14,10 @@ export interface World {
   verdicts: Record<string, CandidateResult>;
   /** Nothing is built, started, ejected or landed. */
   frozen: boolean;
+  /** The largest batch. */
   batch: number;
+  /** Of the latest entries, the share that failed. */
+  badShare?: number;
   depth: number;
 }
 
@@ -45,10 +48,13 @@ export const keysOf = (items: { key: string }[]): string[] => items.map(({ key }
 
 function withChain(queue: BranchQueue, chain: ChainLink[]): BranchQueue {
   const keys = keysOf(chain);
+  const trials = chain.map(({ commit }) => commit).filter((commit) => queue.trials.includes(commit));
+  const alone = trials.filter((commit) => queue.alone?.includes(commit));
   return {
     ...queue,
     chain,
-    trials: chain.map(({ commit }) => commit).filter((commit) => queue.trials.includes(commit)),
+    trials,
+    alone: alone.length > 0 ? alone : undefined,
     aside: queue.aside.map(({ key, behind }) => ({ key, behind: behind.filter((ahead) => keys.includes(ahead)) })),
   };
 }
@@ -95,6 +101,8 @@ export function catchUp(stored: BranchQueue, world: World): BranchQueue {
       .filter(({ key }) => entries.has(key))
       .map(({ key, behind }) => ({ key, behind: hasPriority(key) ? behind.filter(hasPriority) : behind })),
     retested: queue.retested.filter((key) => entries.has(key)),
+    suspect:
+      entries.has(queue.suspect ?? "") && !queue.landed.includes(queue.suspect ?? "") ? queue.suspect : undefined,
     landed: queue.landed.filter((key) => entries.has(key)),
   };
 }
@@ -118,12 +126,15 @@ export const trialsIn = (queue: BranchQueue, world: World) =>
       : [],
   );
 
-/** Cuts a line into batches of one kind. */
-export function batchesOf<Item extends Pick<QueueItem, "lands">>(line: Item[], size: number): Item[][] {
+/** Cuts a line into batches of one kind. `sizeOf` takes a batch's index. */
+export function batchesOf<Item extends Pick<QueueItem, "lands">>(
+  line: Item[],
+  sizeOf: (index: number) => number,
+): Item[][] {
   const batches: Item[][] = [];
   for (const item of line) {
     const last = batches.at(-1);
-    if (last && last.length < size && last[0]?.lands === item.lands) last.push(item);
+    if (last && last.length < sizeOf(batches.length - 1) && last[0]?.lands === item.lands) last.push(item);
     else batches.push([item]);
   }
   return batches;
