@@ -185,17 +185,21 @@ it("has the command that the architecture page shows", () => {
 });
 
 it.each([
-  [{ nodeSelector: { size: "large" } }, []],
-  [{ privileged: true }, [expect.stringContaining("nobody with write access has consented")]],
-])("lets a trusted bot's head into the merge queue only without privileges: %j", (profile, blockers) => {
+  [{ pod: "large" }, false],
+  [{ pod: "docker" }, true],
+  [{ cluster: "empty" }, false],
+  [{ cluster: "deployed" }, true],
+])("a trusted bot needs a writer's consent for a queue whose job has %j: %s", (keys, isNeeded) => {
   const { status, news } = scene({
     pull: { author: "tidy[bot]", authorIsBot: true },
     config: {
       trust: { bots: "tidy" },
       merge: { auto: true, queue: true },
-      jobs: { e2e: { on: "queue", image: "go", run: "make", pod: "lab" } },
+      staging: { manifests: { paths: "deploy/*.yaml" }, secrets: ["cloud-login"] },
+      jobs: { e2e: { on: "queue", image: "go", run: "make", ...keys } },
     },
-    settings: { podProfiles: { lab: profile } },
+    settings: { podProfiles: { large: { nodeSelector: { size: "large" } }, docker: { privileged: true } } },
   });
-  expect(assessPull(status, news.missed).state.assessment.blockers.map(({ cause }) => cause)).toEqual(blockers);
+  const causes = assessPull(status, news.missed).state.assessment.blockers.map(({ cause }) => cause);
+  expect(causes).toEqual(isNeeded ? [expect.stringContaining("nobody with write access has consented")] : []);
 });

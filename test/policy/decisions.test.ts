@@ -177,16 +177,3 @@ describe("a refusal's remedy", () => {
     expect(remedyFor("/thaw please")).toBe("Write `/thaw`, and put any remark on a line of its own.");
   });
 });
-
-test.each([
-  ["empty", false],
-  ["deployed", true],
-])("a trusted bot needs a writer's consent for a queue whose job has a cluster that is %s: %s", (cluster, isNeeded) => {
-  const config = {
-    ...{ trust: { bots: ["bumper"] }, approval: { lgtm: 0 }, merge: { auto: true, queue: {} } },
-    staging: { manifests: { paths: "deploy/*.yaml" }, secrets: ["cloud-login"] },
-    jobs: { e2e: { on: "queue", cluster, image: "tools", run: "make e2e" } },
-  };
-  const { blockers } = assess(facts({ config, pull: { author: "bumper[bot]", authorIsBot: true } }));
-  expect(JSON.stringify(blockers).includes("nobody with write access has consented")).toBe(isNeeded);
-});
