@@ -44,7 +44,7 @@ export const podSpecKeys = {
 
 export const podProfile = section({
   cluster: clusterName.optional(),
-  /** Of the pod. Slipway's own win. */
+  /** Of the pod. Those by which Slipway knows its pods can't be changed. */
   labels: z.record(z.string(), z.string()).optional(),
   annotations: z.record(z.string(), z.string()).optional(),
   privileged: z.boolean().optional(),

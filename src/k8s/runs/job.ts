@@ -145,11 +145,11 @@ export function buildJob(
         metadata: {
           labels: { ...spec.profile?.labels, ...labels },
           annotations: {
-            ...spec.profile?.annotations,
-            ...annotations,
             "kubectl.kubernetes.io/default-container": JOB_CONTAINER,
             "cluster-autoscaler.kubernetes.io/safe-to-evict": "false",
             "karpenter.sh/do-not-disrupt": "true",
+            ...spec.profile?.annotations,
+            ...annotations,
           },
         },
         spec: withProfile(
