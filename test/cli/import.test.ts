@@ -159,12 +159,14 @@ test.concurrent("names each fault's file and line, and writes nothing", async ()
     "jobs/a.yaml": "presubmits:\n  harbour/crane:\n  - name: unit\n    run_if_changed: (?<=a)b\n",
     "jobs/b.yml": "periodics:\n- name: one\n\tcron: x\n",
     "jobs/c.yaml": "periodics:\n- name: one\n  interval: daily\n",
+    "jobs/d.yaml": "periodics:\n- cron: x\n",
   });
   const { code, stderr } = await importing(from, join(from, "out"));
   expect(code).toBe(2);
   expect(stderr).toMatch(
     /a.yaml` line 4: `run_if_changed` must be an RE2.*b.yml` is not valid YAML at line 3.*c.yaml` line 3: `interval`/s,
   );
+  expect(stderr).toMatch(/line 3. The parser says: tab.*d.yaml` line 2: `name` is required/s);
   expect(existsSync(join(from, "out"))).toBe(false);
 });
 

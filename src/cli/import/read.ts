@@ -40,11 +40,28 @@ function asGoReads(value: unknown, { shape }: Partial<Outline> = {}): unknown {
   return Object.fromEntries(entries);
 }
 
+function documentsIn(path: string, bytes: Buffer): unknown[] {
+  const text = decodeVerbatim(bytes);
+  try {
+    return parseDocuments(text, path, MAX_BYTES);
+  } catch (error) {
+    const hint = text.startsWith("```")
+      ? "It starts with a Markdown code fence."
+      : text.includes("\u00a0") && "It has no-break spaces, which YAML doesn't take for spaces.";
+    throw new ProblemError(
+      ...problemsOf(error).map(({ cause, remedy, detail }) => ({
+        cause: [cause, hint || (detail && `The parser says: ${detail}.`)].filter(Boolean).join(" "),
+        remedy,
+      })),
+    );
+  }
+}
+
 async function readAs<Schema extends z.ZodType>(schema: Schema, path: string): Promise<z.infer<Schema>> {
   const bytes = await readFile(path).catch(unreadable(path));
   if (bytes.length > MAX_BYTES)
     throw new ProblemError({ cause: `${quoted(path)} is larger than 64 MB.`, remedy: "Split it." });
-  const [first = {}, ...others] = parseDocuments(decodeVerbatim(bytes), path, MAX_BYTES);
+  const [first = {}, ...others] = documentsIn(path, bytes);
   if (others.length > 0) console.error(`${path} has several documents. As in Prow, only the first is read.`);
   if (!outlines.has(schema)) outlines.set(schema, outlineOf(schema));
   const { data, error } = schema.safeParse(asGoReads(first, outlines.get(schema)), { error: wording });

@@ -3,7 +3,11 @@ import { z } from "zod";
 import { isExpression } from "../../../lib/text/patterns.ts";
 
 /** Go's YAML library reads a number or a boolean as text where it wants text. */
-export const word = z.union([z.string(), z.number(), z.boolean()], "must be text").transform(String);
+export const word = z
+  .union([z.string(), z.number(), z.boolean()], {
+    error: ({ input }) => (input === undefined ? "is required" : "must be text"),
+  })
+  .transform(String);
 export const words = z.array(word).default([]);
 export const flag = z.boolean().optional();
 export const expression = word.refine(isExpression, "must be an RE2 expression");
