@@ -49,7 +49,7 @@ function particulars(
 function currentBadge(repo: RepoRef, { job, current }: Schedule, stateOf: StateOf): Content {
   const runs = current?.jobs.filter(({ ended }) => !ended).map(({ run }) => run) ?? [];
   const run = runs.find((each) => stateOf(runId(each)) === "running") ?? runs.at(-1);
-  return run && runBadge(repo, runId(run), stateOf(runId(run)), run.name === job ? undefined : run.name);
+  return run && runBadge(repo, runId(run), stateOf(runId(run)), run.key === job ? undefined : run.name);
 }
 
 const notices = ({ synced }: ScheduleRecord): Content => [

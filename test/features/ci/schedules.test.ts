@@ -9,6 +9,7 @@ import { issueStep, strayIssues } from "../../../src/features/ci/schedules/plan/
 import { startRun, takeResults, takeTicks, wantedRunsOf } from "../../../src/features/ci/schedules/plan/runs.ts";
 import { sweepPrompt } from "../../../src/features/ci/schedules/plan/sweep.ts";
 import { reachOf, schedulesOn } from "../../../src/features/ci/schedules/plan/wanted.ts";
+import { failureText, titleOf } from "../../../src/features/ci/schedules/plan/wording.ts";
 import { isForPulls, runDefinitions } from "../../../src/policy/runs/definitions.ts";
 import { revisionOf, runId } from "../../../src/policy/runs/planner.ts";
 
@@ -289,6 +290,19 @@ describe("jobs that share a name or a check", () => {
       nightly: daily({ name: "e2e", needs: "build" }),
     };
     expect(started(await configOf({ jobs }), "nightly")).toEqual(["nightly", "build"]);
+  });
+
+  it("are told apart in the schedule's issue, which blames a needed job only if that one failed", async () => {
+    const jobs = { build: job({ name: "nightly" }), nightly: daily({ name: "ci-soak", needs: "build" }) };
+    const schedule = { id: "a1", job: "nightly", branch: "main" };
+    startRun(schedule, definitionsOf(await configOf({ jobs })), true, 0);
+    const [own, needed] = schedule.current.jobs.map(({ run }) => {
+      const outcome = { kind: "broken", problem: { cause: "The image is missing.", remedy: "Push it." }, logTail: "" };
+      const ending = { run, outcome, nowMs: 0, links: {} };
+      return [titleOf(schedule, ending), failureText(schedule, { count: 1, sinceMs: 0 }, ending)];
+    });
+    for (const text of own) expect(text).not.toContain("needs");
+    for (const text of needed) expect(text).toContain("needs `nightly`");
   });
 
   it("report apart on a tag", async () => {

@@ -42,7 +42,7 @@ const checkTitle = ({ run, outcome }: Ending) =>
   runReport({ definition: run, id: undefined, heldBack: undefined, outcome }).title;
 
 export const titleOf = ({ job }: Schedule, ending: Ending): string =>
-  (ending.run.name === job ? "" : `It needs ${quoted(ending.run.name)}: `) + checkTitle(ending);
+  (ending.run.key === job ? "" : `It needs ${quoted(ending.run.name)}: `) + checkTitle(ending);
 
 /** A pod's remedies end by asking for a command that works only on pull requests. */
 const withoutRetest = (problem: Problem): Problem => ({
@@ -83,7 +83,7 @@ export function failureText(
         ? `${subject} failed ${lastRun(ending)}.`
         : `${subject} has failed ${count} times in a row since ${moment(sinceMs / 1000)}, most recently ${lastRun(ending)}.`
     }`,
-    ending.run.name !== job && `It didn't start, because it needs ${code(ending.run.name)}.`,
+    ending.run.key !== job && `It didn't start, because it needs ${code(ending.run.name)}.`,
     whatFailed(ending),
     linksLine(ending.links),
     "Slipway keeps this issue up to date, and closes it when the job passes.",
