@@ -1,7 +1,7 @@
 import type { z } from "zod";
 import { uniqueBy } from "../lib/collections.ts";
 import { type Problem, ProblemError } from "../lib/problem.ts";
-import { matchesName } from "../lib/text/patterns.ts";
+import { matchesRef } from "../lib/text/patterns.ts";
 import { plural, quoted } from "../lib/text/words.ts";
 import { fieldsAt } from "../manifests/manifest.ts";
 import { REQUIRED } from "./fields.ts";
@@ -74,7 +74,7 @@ function check(
     }));
   });
   if (issues.length > 0) return { issues };
-  const matching = overrides.filter(([pattern]) => branch !== undefined && matchesName([pattern], branch));
+  const matching = overrides.filter(([pattern]) => branch !== undefined && matchesRef([pattern], branch));
   if (matching.length === 0) return { config: general.data, issues };
   const specific = parse(matching.reduce((below, [, override]) => overlay(below, override), merged));
   return { config: specific.data, issues: specific.error?.issues ?? [] };

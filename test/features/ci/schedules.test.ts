@@ -319,3 +319,9 @@ it("looks at every branch for a schedule that an override takes from a fragment"
   const branches = { "release-*": { jobs: { soak: { use: "nightly" } } } };
   expect(reachOf(await configOf({ fragments: { nightly: daily() }, branches }))).toBe("any-branch");
 });
+
+it("keeps the jobs of an override for `main` from a branch called `MAIN`", async () => {
+  const file = { branches: { main: { jobs: { publish: job({ on: "push" }) } } } };
+  expect(Object.keys((await configOf(file, "main")).jobs)).toEqual(["publish"]);
+  expect(Object.keys((await configOf(file, "MAIN")).jobs)).toEqual([]);
+});

@@ -6,7 +6,7 @@ import { unlessStatus } from "../../../github/errors.ts";
 import { refsUnder } from "../../../github/refs.ts";
 import type { RepoApi } from "../../../github/repo.ts";
 import { fileReader, readRepository } from "../../../github/repository.ts";
-import { matchesName } from "../../../lib/text/patterns.ts";
+import { matchesRef } from "../../../lib/text/patterns.ts";
 import type { ReconcileContext } from "../../shared/services.ts";
 import { reachOf, schedulesOn, type WantedSchedule } from "./plan/wanted.ts";
 
@@ -42,7 +42,7 @@ export async function readSchedules(ctx: ReconcileContext, api: RepoApi, hasSche
   const byOverrides = new Map([["[]", general]]);
   const patterns = Object.keys(general.config.branches);
   for (const branch of [defaultBranch, ...others]) {
-    const overrides = JSON.stringify(patterns.filter((pattern) => matchesName([pattern], branch)));
+    const overrides = JSON.stringify(patterns.filter((pattern) => matchesRef([pattern], branch)));
     const loaded = byOverrides.get(overrides) ?? (await loadConfig(configSchema, ref, read, branch));
     if (loaded.problems.length > 0) return reading;
     byOverrides.set(overrides, loaded);
