@@ -1,11 +1,12 @@
 // Which repositories a job's pod gets, and where.
 import { z } from "zod";
+import { REPOSITORY } from "../lib/text/patterns.ts";
 import { quoted } from "../lib/text/words.ts";
 import { alsoWritten, listOf, section, text } from "./fields.ts";
 
 const MAX_REPOS = 20;
 
-const repository = z.string().regex(/^[\w-]+\/(?!\.\.?$)[\w.-]+$/, "must be `owner/repo`");
+const repository = z.string().regex(REPOSITORY, "must be `owner/repo`");
 
 const importPath = z
   .string()

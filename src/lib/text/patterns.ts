@@ -49,6 +49,9 @@ export const matchesName = (patterns: readonly string[], name: string): boolean 
 export const matchesRef = (patterns: readonly string[], name: string): boolean =>
   patterns.some((each) => (isRegex(each) ? finds(each, name) : fits(each, name)));
 
+/** A full name, `owner/repo`. */
+export const REPOSITORY = /^[\w-]+\/(?!\.\.?$)[\w.-]+$/;
+
 /** A pattern is `owner/repo`, or `owner` for all of that owner's repositories. */
 export const matchesRepository = (
   patterns: readonly string[],

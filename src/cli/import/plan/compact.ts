@@ -1,3 +1,4 @@
+import { isDeepStrictEqual } from "node:util";
 import { isMapping } from "../../../lib/collections.ts";
 
 export type Keys = Record<string, unknown>;
@@ -17,6 +18,12 @@ export function compact(keys: object): Keys {
       .map(([key, value]) => [key, within(value)] as const)
       .filter(([key, value]) => !isEmpty(value) || (value !== undefined && KEPT.includes(key))),
   );
+}
+
+/** What `specific` says that `general` doesn't say already. */
+export function changes(general: unknown, specific: unknown): unknown {
+  if (!isMapping(general) || !isMapping(specific)) return isDeepStrictEqual(general, specific) ? undefined : specific;
+  return Object.fromEntries(Object.entries(specific).map(([key, value]) => [key, changes(general[key], value)]));
 }
 
 /** A list, or its only item, as `slipway.yml` allows. */

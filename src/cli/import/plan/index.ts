@@ -1,13 +1,12 @@
 // A whole Prow installation as Slipway's files, with an account of every job and plugin.
-import { isDeepStrictEqual } from "node:util";
 import { overlay } from "../../../config/fragments.ts";
 import { MAX_NAME_LENGTH } from "../../../config/jobs.ts";
-import { groupBy, isMapping, unique } from "../../../lib/collections.ts";
-import { hasName } from "../../../lib/text/patterns.ts";
+import { groupBy, unique } from "../../../lib/collections.ts";
+import { hasName, REPOSITORY } from "../../../lib/text/patterns.ts";
 import { quoted } from "../../../lib/text/words.ts";
 import { fieldsAt } from "../../../manifests/manifest.ts";
 import { nameOf } from "./checkouts.ts";
-import { compact, freeName, type Keys, slug } from "./compact.ts";
+import { changes, compact, freeName, type Keys, slug } from "./compact.ts";
 import { type Unshared, withSharedKeys } from "./fragments.ts";
 import { grantOf, nameProfiles } from "./grants.ts";
 import { type Imported, importJob, type Source } from "./job.ts";
@@ -16,7 +15,7 @@ import { keysOfPresets } from "./pod.ts";
 import { scoped } from "./prow-config.ts";
 import { LeftOut, type Preset } from "./prow-jobs.ts";
 import { distinct, type Installation, scopesOf, sourcesOf } from "./repositories.ts";
-import { importTide } from "./tide.ts";
+import { BLOCKED_BY_DEFAULT, importTide } from "./tide.ts";
 
 interface Entry extends Source {
   notes: string[];
@@ -28,17 +27,10 @@ interface Entry extends Source {
 /** What Slipway does anyway, which a short file leaves out. */
 const DEFAULTS = {
   commands: { merge: "write" },
-  labels: { block: ["do-not-merge", "do-not-merge/*"] },
+  labels: { block: BLOCKED_BY_DEFAULT },
   approval: { lgtm: 1, owners: "auto" },
   merge: { auto: false },
 };
-
-const withoutDefaults = (value: unknown, usual: unknown): unknown =>
-  isMapping(value) && isMapping(usual)
-    ? Object.fromEntries(Object.entries(value).map(([key, each]) => [key, withoutDefaults(each, usual[key])]))
-    : isDeepStrictEqual(value, usual)
-      ? undefined
-      : value;
 
 function attempt(source: Source, prow: Installation, presets: Preset[]): Entry {
   const notes: string[] = [];
@@ -99,7 +91,7 @@ function settingsOf(prow: Installation, repo: string, entries: Entry[]) {
   if (scoped(prow.config.in_repo_config.enabled, repo).at(-1))
     notes.push("Any jobs in its own `.prow.yaml` are left out, since they aren't among the job files.");
   const merged = overlay(tide, compact(fieldsAt(plugins?.keys)));
-  return { keys: compact(fieldsAt(withoutDefaults(merged, DEFAULTS))), notes, plugins: plugins?.accounts ?? [] };
+  return { keys: compact(fieldsAt(changes(DEFAULTS, merged))), notes, plugins: plugins?.accounts ?? [] };
 }
 
 export function planImport(prow: Installation) {
@@ -110,7 +102,7 @@ export function planImport(prow: Installation) {
   const byRepo = groupBy(entries, ({ repo }) => repo);
 
   const scopes = scopesOf(prow);
-  const withJobs = [...byRepo.keys()].filter((repo) => /^[\w-]+\/(?!\.\.?$)[\w.-]+$/.test(repo));
+  const withJobs = [...byRepo.keys()].filter((repo) => REPOSITORY.test(repo));
   const named = distinct([...withJobs, ...scopes.filter((scope) => scope.includes("/"))]);
   const organisations = scopes.filter((scope) => !scope.includes("/"));
   // Slipway falls back on an organisation's `.github`, so that stands for the repositories that Prow doesn't name.

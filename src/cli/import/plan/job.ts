@@ -5,9 +5,9 @@ import { jobsSchema } from "../../../config/jobs.ts";
 import { fillPlaceholders } from "../../../config/placeholders.ts";
 import type { PodProfile } from "../../../config/pod-profiles.ts";
 import { unique } from "../../../lib/collections.ts";
-import { sameName } from "../../../lib/text/patterns.ts";
+import { REPOSITORY, sameName } from "../../../lib/text/patterns.ts";
 import { quoted } from "../../../lib/text/words.ts";
-import { checkoutsOf } from "./checkouts.ts";
+import { checkoutsOf, nameOf } from "./checkouts.ts";
 import { asDuration, compact, type Keys } from "./compact.ts";
 import { podOf, presetsOf } from "./pod.ts";
 import { ownerOf, type ProwConfig, scoped } from "./prow-config.ts";
@@ -48,7 +48,7 @@ const WITHOUT_EFFECT = ["tags", "clone_depth", "skip_submodules", "skip_fetch_he
 function decorationOf({ job, type, repo }: Source, { plank, decorate_all_jobs }: ProwConfig): Decoration | undefined {
   if (!(job.decorate ?? decorate_all_jobs)) return undefined;
   const [first] = job.extra_refs;
-  const name = type !== "periodic" ? repo : first ? `${first.org}/${first.repo}` : "";
+  const name = type !== "periodic" ? repo : first ? nameOf(first) : "";
   const entries = plank.default_decoration_config_entries.filter(
     (each) =>
       ["", "*", job.cluster].includes(each.cluster) &&
@@ -78,7 +78,7 @@ export function importJob(source: Source, config: ProwConfig, allPresets: Preset
     throw new LeftOut(`It runs in ${quoted(job.agent)}, not in a pod, and stays another CI's check.`);
   if (!job.spec) throw new LeftOut("It has no `spec`.");
   if (!repo) throw new LeftOut("It checks out none of this Prow's repositories. Name one for such jobs with `--home`.");
-  if (!/^[\w-]+\/(?!\.\.?$)[\w.-]+$/.test(repo)) throw new LeftOut(`${quoted(repo)} is not a repository on GitHub.`);
+  if (!REPOSITORY.test(repo)) throw new LeftOut(`${quoted(repo)} is not a repository on GitHub.`);
 
   const decoration = decorationOf(source, config);
   const presets = presetsOf(job, allPresets);

@@ -1,15 +1,14 @@
 // Tide's rules for one repository, as labels, votes, the merge method and the queue. Where Slipway can't say the same, it merges less.
-import { isDeepStrictEqual } from "node:util";
 import { isMapping, unique } from "../../../lib/collections.ts";
 import { hasName, matchesName, REGEX, sameName } from "../../../lib/text/patterns.ts";
 import { listed, quoted } from "../../../lib/text/words.ts";
-import { type Keys, slug } from "./compact.ts";
+import { changes, type Keys, slug } from "./compact.ts";
 import { ownerOf, type ProwConfig, type Query, scoped } from "./prow-config.ts";
 import type { ProwJob } from "./prow-jobs.ts";
 
 type Tide = ProwConfig["tide"];
 
-const BLOCKED_BY_DEFAULT = ["do-not-merge", "do-not-merge/*"];
+export const BLOCKED_BY_DEFAULT = ["do-not-merge", "do-not-merge/*"];
 const [CLA_LABEL, CLA_CHECK, DCO_LABEL] = ["cncf-cla: yes", "EasyCLA", "dco-signoff: yes"];
 const NO_DCO_LABEL = "dco-signoff: no";
 /** Prow's own statuses, which linger on open pull requests and never report again. */
@@ -177,6 +176,7 @@ export function importTide(
   return {
     ...general,
     merge: { ...general.merge, ...(queue && { methodLabels, queue }) },
+    // A mapping in an override adds to the general one, so a label that every branch needs stays needed.
     branches: Object.fromEntries(specific.map(([branch, rules]) => [branch, changes(general, rules)])),
   };
 }
@@ -189,12 +189,6 @@ function differences(tide: Tide, repo: string, unused: Query[]): string[] {
     ),
     ...(scoped(tide.merge_commit_template, repo).length > 0 ? ["Tide's `merge_commit_template` is left out."] : []),
   ]);
-}
-
-/** What an override must say. A mapping in it adds to the general one, so a label that every branch needs stays needed. */
-function changes(general: unknown, specific: unknown): unknown {
-  if (!isMapping(general) || !isMapping(specific)) return isDeepStrictEqual(general, specific) ? undefined : specific;
-  return Object.fromEntries(Object.entries(specific).map(([key, value]) => [key, changes(general[key], value)]));
 }
 
 export const isInTide = ({ queries }: Tide, repo: string): boolean => queries.some((query) => covers(query, repo));
