@@ -15,6 +15,7 @@ import { withLease } from "../store/lease.ts";
 import type { Dormancy, KnownRepo } from "../store/overviews.ts";
 import { isPushes } from "../store/pushes.ts";
 import { type Controller, PULL_CONTROLLERS, park, parkedReconciles, REPO_CONTROLLERS } from "../store/queues.ts";
+import { giveUpSlots } from "./give-up-slots.ts";
 import { recover } from "./recovery/index.ts";
 import { assertUnmoved, enqueueParked, relocate } from "./relocate.ts";
 
@@ -105,12 +106,11 @@ async function maintain(services: Services, known: KnownRepo): Promise<void> {
 
 // The specs stay in the record, so runs and staging start again when the repository comes back.
 async function vacateRuns(ctx: ReconcileContext): Promise<boolean> {
-  const { clusters, settings, slots, workQueues, lease, ref } = ctx;
+  const { clusters, settings, ref } = ctx;
   await runClusters.release(ctx, []);
   const hosts = clustersOfJobs(clusters, grantedProfiles(grantFor(settings, ref)));
   const removals = await allFinished(hosts.map((each) => removeRuns(each, settings.runs, ref, [])));
-  const { served } = await slots.request(lease, { pull: ref, ids: [], maxPods: undefined });
-  for (const pull of served) await workQueues.enqueue("runs", { pull });
+  await giveUpSlots(ctx);
   return removals.every(({ remaining }) => remaining === 0);
 }
 

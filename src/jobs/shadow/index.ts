@@ -4,16 +4,10 @@ import { reconcileReview } from "../../features/manifest-review/controller.ts";
 import type { ReconcileContext, Reconciler } from "../../features/shared/services.ts";
 import { enqueueLine } from "../../features/staging/controller/place.ts";
 import type { Controller } from "../../store/queues.ts";
+import { giveUpSlots } from "../give-up-slots.ts";
 import { reconcileIssue } from "../issue.ts";
 import { watchPull } from "./pull.ts";
 import { watchPushes } from "./pushes.ts";
-
-/** Pods from before the mode began end at their deadline. Other repositories mustn't wait for their slots. */
-const giveUpSlots: Reconciler = async ({ slots, workQueues, lease, ref }) => {
-  const { served } = await slots.request(lease, { pull: ref, ids: [], maxPods: undefined });
-  for (const pull of served) await workQueues.enqueue("runs", { pull });
-  return undefined;
-};
 
 const leaveLine: Reconciler = async (ctx) => {
   if (await ctx.environments.leaveLine(ctx.lease, ctx.ref)) await enqueueLine(ctx);
@@ -26,6 +20,7 @@ const RECONCILERS: Record<Controller, Reconciler> = {
   // An issue's commands leave no task, reaction or reply in shadow mode.
   issue: reconcileIssue,
   review: reconcileReview,
+  // Pods from before the mode began end at their deadline. Other repositories mustn't wait for their slots.
   runs: giveUpSlots,
   staging: leaveLine,
   queue: async () => undefined,

@@ -33,6 +33,9 @@ export interface WantedRun extends RunDefinition {
 
 export const runId = ({ fingerprint, attempt }: WantedRun): string => `${fingerprint}-${attempt}`;
 
+export const fingerprintFor = (value: object): string =>
+  createHash("sha256").update(JSON.stringify(value)).digest("hex").slice(0, 16);
+
 function fingerprintOf(definition: RunDefinition): string {
   const {
     group,
@@ -48,10 +51,7 @@ function fingerprintOf(definition: RunDefinition): string {
     repeats,
     ...workload
   } = definition;
-  return createHash("sha256")
-    .update(JSON.stringify(workload satisfies Workload))
-    .digest("hex")
-    .slice(0, 16);
+  return fingerprintFor(workload satisfies Workload);
 }
 
 export const runAgain = (runs: WantedRun[], again: (run: WantedRun) => boolean): WantedRun[] =>

@@ -1,7 +1,6 @@
 // What pushes, re-runs and results mean for a repository's builds. Pure changes to the record.
-import { createHash } from "node:crypto";
 import { appliesTo, type RunDefinition } from "../../../policy/runs/definitions.ts";
-import type { WantedRun } from "../../../policy/runs/planner.ts";
+import { fingerprintFor, type WantedRun } from "../../../policy/runs/planner.ts";
 import type { Build, Pushed, PushJob, PushRecord } from "../../../store/pushes.ts";
 
 /** How far back the Re-run button works. */
@@ -60,9 +59,6 @@ export function startBuild(
   build.since = since;
   addJobs(record, build, definitions);
 }
-
-export const fingerprintFor = (value: object): string =>
-  createHash("sha256").update(JSON.stringify(value)).digest("hex").slice(0, 16);
 
 export function addJobs(
   record: PushRecord,

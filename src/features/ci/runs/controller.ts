@@ -62,7 +62,6 @@ export async function reconcileRuns(ctx: RunsContext): Promise<number | undefine
     unfinished()
       .filter((run) => !isInLine(run))
       .map(runId);
-  // A superseded run keeps its slot until its pod has been deleted, below.
   const limits = Object.fromEntries(
     unfinished().flatMap((run) => (run.concurrency ? [[runId(run), run.concurrency]] : [])),
   );
@@ -70,6 +69,7 @@ export async function reconcileRuns(ctx: RunsContext): Promise<number | undefine
   const scheduled = wanted.filter(({ context }) => context.trigger === "schedule").map(runId);
   const yielding = scheduled.length > 0 ? scheduled : undefined;
   const request = (ids: string[]) => requestSlots(ctx, { ids, maxPods: grant.maxPods, limits, yielding });
+  // A superseded run keeps its slot until its pod has been deleted, below.
   const held = await request([...(await slots.held(ref)), ...needingSlots()]);
   const admitted = () => unfinished().filter((run) => held.includes(runId(run)) || isInLine(run));
   const soon: number[] = [];

@@ -1,10 +1,10 @@
 // What ticks and results mean for a schedule. Pure changes to the record.
 import { uniqueBy } from "../../../../lib/collections.ts";
 import type { RunDefinition } from "../../../../policy/runs/definitions.ts";
-import { hasPassed, runId, type WantedRun } from "../../../../policy/runs/planner.ts";
+import { fingerprintFor, hasPassed, runId, type WantedRun } from "../../../../policy/runs/planner.ts";
 import type { RunOutcome } from "../../../../policy/runs/types.ts";
 import type { PastRun, Schedule, ScheduleRecord } from "../../../../store/schedules.ts";
-import { fingerprintFor, readyRuns, withAllNeeds } from "../../plan/push-builds.ts";
+import { readyRuns, withAllNeeds } from "../../plan/push-builds.ts";
 import { type Ending, failureText, type Links, recoveryText, titleOf } from "./wording.ts";
 
 /** Marks the new ticks as dealt with, and gives the schedules that are to start. One that is still running skips its tick. */

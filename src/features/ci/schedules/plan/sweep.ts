@@ -1,7 +1,7 @@
 import { unique } from "../../../../lib/collections.ts";
 import type { RepoRef } from "../../../../lib/pull-ref.ts";
+import { fingerprintFor } from "../../../../policy/runs/planner.ts";
 import type { ScheduleRecord } from "../../../../store/schedules.ts";
-import { fingerprintFor } from "../../plan/push-builds.ts";
 
 const HOUR_MS = 3_600_000;
 

@@ -5,8 +5,9 @@ import type { Config } from "../../../../config/schema.ts";
 import type { Timing } from "../../../../config/triggers.ts";
 import { matchesRef } from "../../../../lib/text/patterns.ts";
 import { fieldsAt } from "../../../../manifests/manifest.ts";
+import { fingerprintFor } from "../../../../policy/runs/planner.ts";
 import type { Schedule } from "../../../../store/schedules.ts";
-import { fingerprintFor, isOwnBranch } from "../../plan/push-builds.ts";
+import { isOwnBranch } from "../../plan/push-builds.ts";
 
 export type WantedSchedule = Pick<Schedule, "id" | "job" | "branch" | "timing">;
 
