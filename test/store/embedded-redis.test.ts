@@ -32,14 +32,17 @@ describeOnSmallDisk("the embedded Redis", () => {
     await soon("it holds its room", async () => (await disk.freeBytes()) <= 13 * MB);
     const pid = await info("process_id");
     const value = randomBytes(MB / 4);
-    const isWritten = async () => {
+    const journal = disk.outside(join(disk.env.SLIPWAY_DATA_DIR, "redis/appendonlydir/appendonly.aof.1.incr.aof"));
+    // A neighbour that takes the room on its way from the reserve to the journal is the next story.
+    const writeToFullDisk = async (bytes) => {
+      await soon("the journal owns blocks ahead", () =>
+        stat(journal).then((it) => it.blocks * 512 - it.size >= 2 * MB),
+      );
       await disk.fill();
-      await redis.set("key", value);
-      return (await info("aof_current_size")) > 7.5 * MB;
+      await redis.set("key", bytes);
     };
-    await until("it has written far more than it owned ahead", isWritten, { timeoutMs: 30_000, intervalMs: 120 });
-    await disk.fill();
-    await redis.set("key", randomBytes(MB / 2));
+    while ((await info("aof_current_size")) <= 7.5 * MB) await writeToFullDisk(value);
+    await writeToFullDisk(randomBytes(MB / 2));
     await soon("the journal has been rewritten", async () => (await info("aof_base_size")) > MB / 2);
     expect(await info("process_id")).toBe(pid);
   });

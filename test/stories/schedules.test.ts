@@ -164,8 +164,11 @@ describe.concurrent("a tag", () => {
     await copy.branch("unread");
     const unread = await copy.commit("Nobody has read this");
     await copy.push();
-    for (const [tag, sha] of Object.entries({ v1: merged, v2: unread }))
-      await stage.client.as("releaser[bot]").git.createRef({ ...repo.ref, ref: `refs/tags/${tag}`, sha });
+    const tag = (name, sha) =>
+      stage.client.as("releaser[bot]").git.createRef({ ...repo.ref, ref: `refs/tags/${name}`, sha });
+    await tag("v1", merged);
+    await running(runs, `tag v1 ${merged}`);
+    await tag("v2", unread);
     const check = await until("the second is refused", async () => (await checksOn(repo, unread))[0]);
     expect(check).toMatchObject({
       conclusion: "cancelled",
