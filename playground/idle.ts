@@ -33,13 +33,13 @@ export class QueueProbe {
     return (await Promise.all(counts)).some(Boolean);
   }
 
-  /** Whether a webhook is unprocessed, or a reconcile of the pull request with this key is running or about to. */
+  /** Whether a webhook or a push to a base is unprocessed, or a reconcile of the pull request with this key is running or about to. */
   async isBusyWith(key: string): Promise<boolean> {
     const answers = PULL_QUEUES.map((name) => this.queue(name)).flatMap((queue) => [
       ...[key, `surge-${key}`].map((id) => queue.getDeduplicationJobId(id)),
       ...[`retry-${key}`, `timer-${key}`].map((id) => isDueSoon(queue, id)),
     ]);
-    return (await Promise.all([this.hasJobs([EVENTS_QUEUE]), ...answers])).some(Boolean);
+    return (await Promise.all([this.hasJobs([EVENTS_QUEUE, "base"]), ...answers])).some(Boolean);
   }
 
   disconnect(): void {

@@ -32,7 +32,7 @@ async function runPhase(phase: Phase, options: Options, interrupted: AbortSignal
   try {
     if (phase === "faults" && options.staged > 0) linked = await startLinkedCluster();
     // The playground turns pacing off, and the safety phase wants the default.
-    const env = phase === "safety" ? { SLIPWAY_WRITES_PER_MINUTE: undefined } : {};
+    const env = phase === "safety" ? { SLIPWAY_WRITES_PER_MINUTE: undefined, SLIPWAY_WRITES_PER_HOUR: "0" } : {};
     playground = await startPlayground({ cluster: linked?.cluster, bot: false, env });
     const main = options.program ?? (await programWithout(options.without, playground.dir));
     fleet = await planFleet(playground, options.workers, main, disk);

@@ -2,6 +2,7 @@ import { createHash } from "node:crypto";
 import type { IncomingMessage, ServerResponse } from "node:http";
 import { text as readText } from "node:stream/consumers";
 import { setTimeout as sleep } from "node:timers/promises";
+import type { Resource } from "./allowances.ts";
 import { authenticate } from "./auth.ts";
 import { ApiError, unsupported } from "./errors.ts";
 import type { Hub } from "./hub.ts";
@@ -110,15 +111,22 @@ export async function serveApi(hub: Hub, api: Api, request: IncomingMessage, res
   const text = method === "GET" ? "" : await readText(request);
   const url = new URL(request.url ?? "", `http://${headers.host}`);
   const path = url.pathname.slice(api.prefix.length);
-  let fromApp = false;
+  const resource: Resource = path === "/graphql" ? "graphql" : "core";
+  const isWrite =
+    resource === "graphql" ? /"query":\s*"(\s|\\n)*mutation/.test(text) : !["GET", "HEAD"].includes(method);
+  let actor: Actor | undefined;
+  let isCharged = resource === "core";
   let answer: Answer;
   try {
-    const actor = authenticate(hub, headers.authorization);
-    fromApp = actor.user === hub.bot;
+    const caller = authenticate(hub, headers.authorization);
+    const fromApp = caller.user === hub.bot;
+    actor = caller;
     if (fromApp && hub.options.latencyMs) await sleep(hub.options.latencyMs);
-    if (fromApp) await hub.faults.stall(method, path);
-    const fault = fromApp ? hub.faults.forCall(method, path) : undefined;
-    const act = () => dispatch(hub, api, { method, url, path, accept: headers.accept ?? "", text }, actor);
+    if (fromApp) await hub.faults.stall({ method, path, body: text });
+    const refusal = hub.allowances.admit(caller, { resource, isWrite });
+    isCharged &&= !refusal;
+    const fault = refusal ?? (fromApp ? hub.faults.forCall({ method, path, body: text }) : undefined);
+    const act = () => dispatch(hub, api, { method, url, path, accept: headers.accept ?? "", text }, caller);
     if (fault?.afterWrite) await act();
     answer = fault
       ? written({ status: fault.error.status, json: fault.error.body, headers: fault.headers })
@@ -127,20 +135,17 @@ export async function serveApi(hub: Hub, api: Api, request: IncomingMessage, res
     answer = written(failure(hub, error));
   }
   const { status, headers: sent, body } = conditional(request, answer);
-  if (fromApp) hub.requests.push({ method, path, status });
+  if (actor?.user === hub.bot) hub.requests.push({ method, path, status });
+  if (actor && isCharged) hub.allowances.spendCall(actor, status);
   response.statusCode = status;
-  for (const [name, value] of Object.entries({ ...usualHeaders(answer), ...sent })) response.setHeader(name, value);
+  const all = { ...usualHeaders(answer), ...hub.allowances.headers(actor, resource), ...sent };
+  for (const [name, value] of Object.entries(all)) response.setHeader(name, value);
   response.end(body);
 }
 
 const usualHeaders = ({ body }: Answer) => ({
   // Node's own Date header is cached, and may be a second behind the timestamps in the body.
   date: new Date().toUTCString(),
-  "x-ratelimit-limit": "5000",
-  "x-ratelimit-remaining": "5000",
-  "x-ratelimit-used": "0",
-  "x-ratelimit-resource": "core",
-  "x-ratelimit-reset": String(Math.floor(Date.now() / 1000) + 3600),
   ...(body !== undefined && { "content-type": "application/json; charset=utf-8" }),
 });
 

@@ -1,21 +1,23 @@
 import { z } from "zod";
+import { QUOTA_SPENT, secondaryLimit } from "./allowances.ts";
 import { ApiError } from "./errors.ts";
 import type { Lag } from "./model.ts";
 import { taps } from "./taps.ts";
 
 const times = z.int().positive().optional();
+const calls = { method: z.string().optional(), path: z.string().optional(), body: z.string().optional() };
 const laggard = z.enum(["pulls", "tokens", "checks"]);
 const faultSchema = z.discriminatedUnion("kind", [
   z.strictObject({
     kind: z.literal("error"),
     status: z.int().min(400).max(599),
-    method: z.string().optional(),
-    path: z.string().optional(),
+    ...calls,
     afterWrite: z.boolean().optional(),
     message: z.string().optional(),
     times,
   }),
-  z.strictObject({ kind: z.literal("stall"), method: z.string().optional(), path: z.string().optional(), times }),
+  z.strictObject({ kind: z.literal("stall"), ...calls, times }),
+  z.strictObject({ kind: z.literal("limits"), quota: z.int().positive().optional(), times: z.undefined().optional() }),
   z.strictObject({ kind: z.literal("lag"), of: laggard, ms: z.number().nonnegative(), times }),
   z.strictObject({
     kind: z.literal("rate-limit"),
@@ -40,8 +42,16 @@ export interface Injected {
   afterWrite: boolean;
 }
 
-const hits = (fault: { method?: string; path?: string }, method: string, path: string): boolean =>
-  (fault.method ?? method).toUpperCase() === method && path.includes(fault.path ?? "");
+interface Asked {
+  method: string;
+  path: string;
+  body: string;
+}
+
+const hits = (fault: Partial<Asked>, { method, path, body }: Asked): boolean =>
+  (fault.method ?? method).toUpperCase() === method &&
+  path.includes(fault.path ?? "") &&
+  body.includes(fault.body ?? "");
 
 function nameOf(fault: Fault): string {
   if (fault.kind === "error") return `${fault.status}${fault.afterWrite ? " after the write" : ""}`;
@@ -70,13 +80,18 @@ export class Faults {
   }
 
   /** Resolves when the call may go on. */
-  async stall(method: string, path: string): Promise<void> {
-    if (this.#take((it) => it.kind === "stall" && hits(it, method, path)))
+  async stall(asked: Asked): Promise<void> {
+    if (this.#take((it) => it.kind === "stall" && hits(it, asked)))
       await new Promise<void>((resolve) => this.stalled.push(resolve));
   }
 
-  forCall(method: string, path: string): Injected | undefined {
-    const fault = this.#take((it) => (it.kind === "error" ? hits(it, method, path) : it.kind === "rate-limit"));
+  /** Set while GitHub's own limits are enforced. */
+  limits(): { quota?: number } | undefined {
+    return this.active.find((fault) => fault.kind === "limits");
+  }
+
+  forCall(asked: Asked): Injected | undefined {
+    const fault = this.#take((it) => (it.kind === "error" ? hits(it, asked) : it.kind === "rate-limit"));
     if (fault?.kind === "error")
       return {
         error: new ApiError(fault.status, fault.message ?? "Injected fault"),
@@ -87,7 +102,7 @@ export class Faults {
     fault.endsAt ??= Date.now() + fault.seconds * 1000;
     return fault.type === "primary"
       ? {
-          error: new ApiError(403, "API rate limit exceeded for installation."),
+          error: new ApiError(403, QUOTA_SPENT),
           headers: {
             "x-ratelimit-remaining": "0",
             "x-ratelimit-used": "5000",
@@ -95,14 +110,7 @@ export class Faults {
           },
           afterWrite: false,
         }
-      : {
-          error: new ApiError(
-            403,
-            "You have exceeded a secondary rate limit. Please wait a few minutes before you try again.",
-          ),
-          headers: { "retry-after": String(Math.ceil((fault.endsAt - Date.now()) / 1000)) },
-          afterWrite: false,
-        };
+      : secondaryLimit(fault.endsAt - Date.now());
   }
 
   /** The lag of something that is new now. */

@@ -1,6 +1,7 @@
 import { generateKeyPairSync, randomBytes } from "node:crypto";
 import { readFileSync } from "node:fs";
 import { parse } from "yaml";
+import { Allowances } from "./allowances.ts";
 import { ApiError } from "./errors.ts";
 import { Faults } from "./faults.ts";
 import type { GitHubOptions } from "./index.ts";
@@ -50,6 +51,7 @@ export class Hub {
   readonly bot: Account;
   readonly webhooks: Webhooks;
   readonly faults = new Faults();
+  readonly allowances = new Allowances(this.faults);
   readonly keys = appKeys();
   readonly client = { id: `Iv23${randomBytes(8).toString("hex")}`, secret: randomBytes(20).toString("hex") };
   readonly accounts = new Map<string, Account>();

@@ -4,7 +4,7 @@ import { Hono } from "hono";
 import { type Api, failure, parseJson, serveApi } from "./api.ts";
 import { unsupported } from "./errors.ts";
 import { serveGit } from "./git/http.ts";
-import { graphqlRoute } from "./graphql.ts";
+import { graphqlRoute } from "./graphql/index.ts";
 import type { Hub } from "./hub.ts";
 import { manifestFlowPages } from "./manifest-flow.ts";
 import { oauthPages } from "./oauth.ts";

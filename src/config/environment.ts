@@ -174,6 +174,7 @@ export const environmentSchema = z.object({
   SLIPWAY_MAX_PODS: upTo(10_000, 20),
   ...resultsEnvironment,
   SLIPWAY_WRITES_PER_MINUTE: whole(0, 6000).default(60).describe("a whole number up to 6000; 0 turns pacing off"),
+  SLIPWAY_WRITES_PER_HOUR: whole(0, 20_000).default(500).describe("a whole number up to 20000; 0 sets no hourly limit"),
   SLIPWAY_COMMAND_AGE_SECONDS: upTo(604_800, 86_400),
   SLIPWAY_CONCURRENCY: upTo(256, 8),
   SLIPWAY_LEASE_SECONDS: whole(2, 600).default(15).describe("a whole number from 2 to 600"),

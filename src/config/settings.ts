@@ -58,6 +58,7 @@ function settingsFrom(env: Environment, privateKey: string, grants: GrantsFile, 
       webhookSecret: env.WEBHOOK_SECRET,
       ...githubUrls(env.GHE_HOST, env.GHE_PROTOCOL),
       writesPerMinute: env.SLIPWAY_WRITES_PER_MINUTE,
+      writesPerHour: env.SLIPWAY_WRITES_PER_HOUR,
       /** Here, so that no client of GitHub can be made without it. */
       shadow: env.SLIPWAY_SHADOW,
     },

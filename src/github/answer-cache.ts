@@ -11,25 +11,50 @@ const MAX_BYTES = 16 * 1024 * 1024;
 /** What an entry costs beside its bytes. */
 const OVERHEAD_BYTES = 500;
 
+/** What every reconcile of a repository asks, whichever worker has it. */
+const SHARED = /\/contents\/|\/branches\/|\/collaborators|\/rulesets\/|\{repo\}(\/labels)?$/;
+const MAX_SHARED_BYTES = 256 * 1024;
+
+/** One version of V8 may not read what another has serialised. */
+const sharedKey = (address: string) => `${process.versions.v8} ${address}`;
+
+export interface SharedAnswers {
+  find(address: string): Promise<{ etag: string; packed: string } | undefined>;
+  keep(address: string, answer: { etag: string; packed: string }): Promise<void>;
+}
+
 /** GitHub's last responses, for conditional requests. Compressed, so that more fit and they stay off the heap. */
 export class AnswerCache {
   readonly #answers = new LRUCache<string, { etag: string; packed: Uint8Array }>({ maxSize: MAX_BYTES });
+  readonly #shared: SharedAnswers | undefined;
 
-  find(key: string): { etag: string; open(): Answer } | undefined {
-    const found = this.#answers.get(key);
+  constructor(shared?: SharedAnswers) {
+    this.#shared = shared;
+  }
+
+  /** Of this process's own last answer. */
+  etagOf(address: string): string | undefined {
+    return this.#answers.get(address)?.etag;
+  }
+
+  async find(address: string, route: string): Promise<{ etag: string; open(): Answer } | undefined> {
+    const shared = SHARED.test(route) ? await this.#shared?.find(sharedKey(address)) : undefined;
+    const found = shared ? { ...shared, packed: Buffer.from(shared.packed, "base64") } : this.#answers.get(address);
     return found && { etag: found.etag, open: () => deserialize(inflateRawSync(found.packed)) };
   }
 
-  forget(key: string): void {
-    this.#answers.delete(key);
+  forget(address: string): void {
+    this.#answers.delete(address);
   }
 
-  keep(key: string, answer: Answer): void {
+  async keep(address: string, route: string, answer: Answer): Promise<void> {
     const { etag } = answer.headers;
     if (!etag) return;
+    const packed = deflateRawSync(serialize(answer), { level: 1 });
     // A copy, since zlib's result is a slice of a larger buffer.
-    const packed = new Uint8Array(deflateRawSync(serialize(answer), { level: 1 }));
-    this.#answers.set(key, { etag, packed }, { size: packed.length + OVERHEAD_BYTES });
+    this.#answers.set(address, { etag, packed: new Uint8Array(packed) }, { size: packed.length + OVERHEAD_BYTES });
+    if (SHARED.test(route) && packed.length <= MAX_SHARED_BYTES)
+      await this.#shared?.keep(sharedKey(address), { etag, packed: packed.toString("base64") });
   }
 }
 
@@ -56,17 +81,17 @@ export async function doubtingLoss<Answer>(
 ): Promise<Answer> {
   const found = DECIDING.test(route) ? everywhere : undefined;
   const shared = found && addressOf();
-  const etag = shared && cache.find(shared)?.etag;
+  const etag = shared && cache.etagOf(shared);
   let wasThere = false;
   for (let tries = 0; ; tries++) {
     try {
       const answer = await ask();
-      if (shared && cache.find(shared)?.etag !== etag) await found.note(shared);
+      if (shared && cache.etagOf(shared) !== etag) await found.note(shared);
       return answer;
     } catch (error) {
       const address = isGitHubError(error, 404) ? addressOf() : undefined;
       if (!address) throw error;
-      wasThere ||= cache.find(address) !== undefined || (await found?.has(address)) === true;
+      wasThere ||= cache.etagOf(address) !== undefined || (await found?.has(address)) === true;
       if (!wasThere) throw error;
       const wait = PAUSES_MS[tries];
       if (wait === undefined) {

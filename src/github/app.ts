@@ -7,12 +7,14 @@ import type { Settings } from "../config/settings.ts";
 import { upTo } from "../lib/collections.ts";
 import { type GitHubHeaders, gitHubAnswered } from "../lib/metric-events.ts";
 import type { RepoRef } from "../lib/pull-ref.ts";
-import type { Urgency } from "../policy/facts.ts";
+import { PATIENCE_MS, type Worth } from "../policy/allowance.ts";
 import { refuseIfShadowed, splitName } from "../policy/shadow.ts";
-import { type Answer, AnswerCache, doubtingLoss, type Found } from "./answer-cache.ts";
+import { type Answer, AnswerCache, doubtingLoss, type Found, type SharedAnswers } from "./answer-cache.ts";
 import { bareClient, timeLimit, withinTimeLimit } from "./clients.ts";
-import { isGitHubError, rateLimitDelay, Throttled } from "./errors.ts";
+import { HeldBack, isGitHubError, rateLimitDelay, Throttled } from "./errors.ts";
+import type { QueryError } from "./graphql.ts";
 import type { RepoApi } from "./repo.ts";
+import { type SharedTokens, Tokens } from "./tokens.ts";
 
 interface AppIdentity {
   id: number;
@@ -22,28 +24,44 @@ interface AppIdentity {
   owner: string | undefined;
 }
 
+type Limit = "all" | "graphql";
+
 interface Throttle {
   /** For how many more milliseconds the installation is rate limited. */
-  limitedFor(installationId: number): Promise<number>;
-  limit(installationId: number, forMs: number): Promise<void>;
-  /** The milliseconds until a write may go. Its slot is booked only when that is within `patienceMs`. */
-  bookWrite(installationId: number, urgency: Urgency, patienceMs: number): Promise<number>;
+  limitedFor(installationId: number, limit?: Limit): Promise<number>;
+  limit(installationId: number, forMs: number, limit?: Limit): Promise<void>;
+  book(write: {
+    repo: RepoRef;
+    worth: Worth;
+    by: string;
+    patienceMs: number;
+  }): Promise<{ isBooked: boolean; waitMs: number }>;
+}
+
+/** What the processes that use one Redis have in common. */
+interface Shared {
+  throttle?: Throttle;
+  found?: Found;
+  answers?: SharedAnswers;
+  tokens?: SharedTokens;
 }
 
 interface WriteGuard {
+  name: string;
   /** Throws to stop a write. */
   assertHeld(): void;
 }
-/** Tokens last an hour, and one must outlast a long fetch. */
-const TOKEN_LIFE_MS = 45 * 60_000;
-/** GitHub can refuse a new token for some seconds, and would refuse its replacement too. */
-const TOKEN_LAG_MS = 10_000;
+
+interface Writer {
+  ref: RepoRef;
+  guard: WriteGuard;
+  worth: Worth;
+}
+
 /** GitHub allows an installation 100 concurrent requests, across all workers. */
 const MAX_AT_ONCE = 32;
 /** The share of the quota that background work leaves for people. */
 const RESERVE = 0.2;
-/** A requeued reconcile has to read everything again, so shorter waits happen in place. */
-export const PATIENCE_MS = 2000;
 
 /** The App's identity, its installation tokens, and clients that use them. */
 export class GitHubApp {
@@ -55,26 +73,23 @@ export class GitHubApp {
   readonly #limiters = new LRUCache<number, LimitFunction>({ ...upTo(10_000), memoMethod: () => pLimit(MAX_AT_ONCE) });
   /** By installation, the time at which a quota that has run low is refilled. */
   readonly #refills = new LRUCache<number, number>(upTo(10_000));
-  readonly #responses = new AnswerCache();
-  readonly #tokens = new LRUCache<number, { token: string; mintedAtMs: number }>({
-    ...upTo(10_000),
-    ttl: TOKEN_LIFE_MS,
-    ignoreFetchAbort: true,
-    // Not `auth({ type: "installation" })`, which ignores the base URL and would send the App's JWT to github.com.
-    fetchMethod: async (installation_id) => {
-      const { apps } = (await this.#probot.auth()).rest;
-      const { data } = await counted(apps.createInstallationAccessToken({ installation_id, request: timeLimit() }));
-      return { token: data.token, mintedAtMs: Date.now() };
-    },
-  });
+  readonly #responses: AnswerCache;
+  readonly #tokens: Tokens;
   #identity: AppIdentity | undefined;
 
-  constructor(probot: Probot, settings: Settings["github"], throttle?: Throttle, found?: Found) {
-    this.#found = found;
+  constructor(probot: Probot, settings: Settings["github"], shared: Shared = {}) {
     this.#probot = probot;
     this.#apiUrl = settings.apiUrl;
     this.#shadow = settings.shadow;
-    this.#throttle = throttle;
+    this.#throttle = shared.throttle;
+    this.#found = shared.found;
+    this.#responses = new AnswerCache(shared.answers);
+    // Not `auth({ type: "installation" })`, which ignores the base URL and would send the App's JWT to github.com.
+    const mint = async (installation_id: number) => {
+      const { apps } = (await probot.auth()).rest;
+      return (await counted(apps.createInstallationAccessToken({ installation_id, request: timeLimit() }))).data.token;
+    };
+    this.#tokens = new Tokens(mint, shared.tokens);
   }
 
   async identity(): Promise<AppIdentity> {
@@ -94,8 +109,8 @@ export class GitHubApp {
     return this.#probot.auth();
   }
 
-  async token(installationId: number): Promise<string> {
-    return (await this.#tokens.forceFetch(installationId)).token;
+  token(installationId: number): Promise<string> {
+    return this.#tokens.get(installationId);
   }
 
   /** For how many milliseconds the rest of the quota is withheld from background work. */
@@ -104,8 +119,8 @@ export class GitHubApp {
   }
 
   /** Without a guard, or in shadow mode, the client can only read. */
-  async repo(ref: RepoRef, guard?: WriteGuard, urgency: Urgency = "ordinary"): Promise<RepoApi> {
-    const octokit = this.#client(ref.installationId, guard && { ref, guard, urgency });
+  async repo(ref: RepoRef, guard?: WriteGuard, worth: Worth = "result"): Promise<RepoApi> {
+    const octokit = this.#client(ref.installationId, guard && { ref, guard, worth });
     return { octokit, at: { owner: ref.owner, repo: ref.repo }, app: await this.identity() };
   }
 
@@ -115,7 +130,7 @@ export class GitHubApp {
   }
 
   /** Reads are conditional, so unchanged responses cost no quota. Writes are paced. */
-  #client(installationId: number, writer: { ref: RepoRef; guard: WriteGuard; urgency: Urgency } | undefined): Octokit {
+  #client(installationId: number, writer: Writer | undefined): Octokit {
     const octokit = bareClient(this.#apiUrl);
     const keyOf = (options: Parameters<Octokit["request"]["endpoint"]["parse"]>[0]) =>
       options.method === "GET" ? `${installationId} ${octokit.request.endpoint.parse(options).url}` : undefined;
@@ -129,11 +144,15 @@ export class GitHubApp {
         const [, target] = /\/repos\/([^/]+\/[^/?]+)/.exec(octokit.request.endpoint.parse(options).url) ?? [];
         if (target) refuseIfShadowed(this.#shadow, splitName(target));
       }
-      const limited = await this.#throttle?.limitedFor(installationId);
+      const [known, ...limits] = await Promise.all([
+        url ? this.#responses.find(url, options.url) : undefined,
+        this.#throttle?.limitedFor(installationId),
+        options.query ? this.#throttle?.limitedFor(installationId, "graphql") : 0,
+      ]);
+      const limited = Math.max(...limits.map((ms) => ms ?? 0));
       if (limited) throw new Throttled(limited);
-      if (isWrite && writer) await this.#awaitTurn(installationId, options, writer.urgency);
+      if (isWrite && writer) await this.#awaitTurn(writer, options);
 
-      const known = url ? this.#responses.find(url) : undefined;
       options.headers.authorization = `token ${await this.token(installationId)}`;
       if (known) options.headers["if-none-match"] = known.etag;
       try {
@@ -144,16 +163,16 @@ export class GitHubApp {
             return assertComplete(await counted(send(options), installationId));
           });
         });
-        await this.#noteQuota(installationId, response.headers);
-        if (url) this.#responses.keep(url, response);
+        await this.#noteQuota(installationId, response);
+        if (url) await this.#responses.keep(url, options.url, response);
         return response;
       } catch (error) {
         if (known && isGitHubError(error, 304)) {
           const answer = known.open();
           return { ...answer, headers: { ...answer.headers, date: error.response?.headers.date?.toString() } };
         }
-        if (isGitHubError(error, 401)) this.#dropToken(installationId);
-        await this.#throttle?.limit(installationId, rateLimitDelay(error) ?? 0);
+        if (isGitHubError(error, 401)) this.#tokens.drop(installationId);
+        if (isGitHubError(error)) await this.#throttle?.limit(installationId, rateLimitDelay(error) ?? 0);
         throw error;
       }
     });
@@ -164,32 +183,27 @@ export class GitHubApp {
     return octokit;
   }
 
-  #dropToken(installationId: number): void {
-    const { mintedAtMs = Date.now() } = this.#tokens.peek(installationId) ?? {};
-    if (Date.now() - mintedAtMs >= TOKEN_LAG_MS) this.#tokens.delete(installationId);
-  }
-
-  async #awaitTurn(
-    installationId: number,
-    { method, url }: { method: string; url: string },
-    urgency: Urgency,
-  ): Promise<void> {
+  async #awaitTurn({ ref, guard, worth }: Writer, { method, url }: { method: string; url: string }): Promise<void> {
     // A merge skips the wait, while the facts that allowed it are still true.
     const isMerge = url.endsWith("/merge") || (method === "PATCH" && url.includes("/git/refs/"));
-    const goesAtOnce = isMerge || urgency === "retraction";
-    const claim = url.endsWith("/reactions") ? "command" : urgency;
-    const wait = await this.#throttle?.bookWrite(installationId, claim, goesAtOnce ? Infinity : PATIENCE_MS);
-    if (!wait || goesAtOnce) return;
-    if (wait > PATIENCE_MS) throw new Throttled(wait);
-    await pause(wait);
+    const patienceMs = isMerge || worth === "retraction" ? Infinity : PATIENCE_MS;
+    const booking = await this.#throttle?.book({ repo: ref, worth, by: guard.name, patienceMs });
+    if (booking && !booking.isBooked) throw new HeldBack(booking.waitMs, worth);
+    if (booking?.waitMs) await pause(booking.waitMs);
   }
 
-  async #noteQuota(installationId: number, headers: GitHubHeaders): Promise<void> {
-    if ((headers["x-ratelimit-resource"] ?? "core") !== "core") return;
+  async #noteQuota(installationId: number, { headers, data }: Answer): Promise<void> {
+    const resource = headers["x-ratelimit-resource"] ?? "core";
+    const limit = resource === "core" ? "all" : resource === "graphql" ? resource : undefined;
     const [left, whole, reset] = ["remaining", "limit", "reset"].map((part) => Number(headers[`x-ratelimit-${part}`]));
-    if (left === undefined || !whole || !reset) return;
+    if (!limit || left === undefined || !whole || !reset) return;
     if (left < whole * RESERVE) this.#refills.set(installationId, reset * 1000);
-    if (left === 0) await this.#throttle?.limit(installationId, reset * 1000 - Date.now());
+    // GraphQL refuses with a 200, for a query that costs more than is left too.
+    const isRefused =
+      limit === "graphql" && data?.errors?.some(({ type }: QueryError) => /^RATE_LIMIT/.test(type ?? ""));
+    const forMs = Math.max(1000, reset * 1000 - Date.now());
+    if (left === 0 || isRefused) await this.#throttle?.limit(installationId, forMs, limit);
+    if (isRefused) throw new Throttled(forMs);
   }
 }
 

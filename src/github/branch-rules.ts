@@ -2,7 +2,7 @@
 
 import { PART_OF_THE_GATE } from "../policy/checks/own-checks.ts";
 import type { ExternalCheck, Pull } from "../policy/facts.ts";
-import { STATUS_SOURCE } from "./checks.ts";
+import { STATUS_SOURCE, statusAttempt } from "./checks.ts";
 import { unlessStatus } from "./errors.ts";
 import { type listBranchRules, listPullCommits, listStatuses, type RepoApi } from "./repo.ts";
 
@@ -118,7 +118,9 @@ export async function withStatusApps(
   const statuses = await listStatuses(api, ref);
   return Promise.all(
     checks.map(async (check) => {
-      const creator = isWanted(check) ? statuses.find(({ id }) => Number(id) === check.attempt)?.creator : undefined;
+      const creator = isWanted(check)
+        ? statuses.find((each) => statusAttempt(each) === check.attempt)?.creator
+        : undefined;
       const app_slug = creator?.login.match(/^(.+)\[bot\]$/)?.[1];
       if (!app_slug) return check;
       const found = await unlessStatus([403, 404], api.octokit.rest.apps.getBySlug({ app_slug }));

@@ -1,7 +1,10 @@
 // What changed lately in a repository, a page at a time, and which changes were Slipway's own.
 
+import type { Octokit } from "@octokit/rest";
+import type { RepoRef } from "../lib/pull-ref.ts";
 import type { Post } from "../policy/commands/message.ts";
 import { type Pull, secondsOf } from "../policy/facts.ts";
+import { LATEST_FIRST, tryQuery } from "./graphql.ts";
 import { listAll, PAGE_SIZE, type RepoApi } from "./repo.ts";
 import { postFrom } from "./thread.ts";
 
@@ -80,13 +83,41 @@ export interface OwnWrites {
   labels: Map<string, boolean>;
 }
 
-export function followOwnWrites({ octokit }: RepoApi, number: number): OwnWrites {
-  const writes: OwnWrites = { lastAt: 0, labels: new Map() };
+export const noOwnWrites = (): OwnWrites => ({ lastAt: 0, labels: new Map() });
+
+/** Has the client note its writes in `writes`. */
+export function followOwnWrites(api: RepoApi, number: number, writes: OwnWrites): RepoApi {
+  const { octokit } = api;
   octokit.hook.after("request", ({ headers }, { method, url, issue_number, labels, name }) => {
     if (method === "GET" || !/\/(issues|pulls)\//.test(url)) return;
     if (headers.date) writes.lastAt = Math.max(writes.lastAt, secondsOf(headers.date));
     if (issue_number !== number || !url.includes("/labels")) return;
     for (const label of [labels ?? name].flat()) writes.labels.set(String(label).toLowerCase(), method !== "DELETE");
   });
-  return writes;
+  return api;
+}
+
+/** Two lists for each make one point of GraphQL's quota. */
+const REPOSITORIES_A_QUERY = 50;
+const LATEST = `(first: 1, ${LATEST_FIRST}) { nodes { updatedAt } }`;
+type Latest = { databaseId: number } & Record<"pullRequests" | "issues", { nodes: { updatedAt: string }[] }>;
+
+/** By repository, when an issue or a pull request last changed, or 0. One that GitHub doesn't answer for is left out. */
+export async function lastChanges(octokit: Octokit, repos: RepoRef[]): Promise<Map<number, number>> {
+  const changes = new Map<number, number>();
+  for (let start = 0; start < repos.length; start += REPOSITORIES_A_QUERY) {
+    const asked = repos
+      .slice(start, start + REPOSITORIES_A_QUERY)
+      .map(
+        ({ owner, repo }, index) =>
+          `r${index}: repository(owner: ${JSON.stringify(owner)}, name: ${JSON.stringify(repo)}) { ...latest }`,
+      );
+    const query = `query { ${asked} } fragment latest on Repository { databaseId pullRequests${LATEST} issues${LATEST} }`;
+    const { data = {} } = await tryQuery<Record<string, Latest>>(octokit, query, {});
+    for (const { databaseId, pullRequests, issues } of Object.values(data)) {
+      const times = [...pullRequests.nodes, ...issues.nodes].map(({ updatedAt }) => secondsOf(updatedAt));
+      changes.set(databaseId, Math.max(0, ...times));
+    }
+  }
+  return changes;
 }

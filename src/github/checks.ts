@@ -1,5 +1,6 @@
 // A commit's check runs, statuses and workflow runs.
 
+import { createHash } from "node:crypto";
 import { type CheckReport, externalId, latestOwn, type OwnCheck } from "../policy/checks/own-checks.ts";
 import { ACTIONS_APP, hasFailed, isSuperseded, wholeRunResults } from "../policy/checks/standing-checks.ts";
 import { type CheckState, type ExternalCheck, secondsOf, type WorkflowRun } from "../policy/facts.ts";
@@ -38,16 +39,43 @@ async function withRunAttempts(api: RepoApi, runs: WorkflowRun[], checks: Extern
   });
 }
 
-export async function readChecks(api: RepoApi, sha: string): Promise<CommitChecks> {
+/** The fields that are read of REST's lists. */
+export interface ListedRun extends Record<"conclusion" | "html_url" | "started_at" | "completed_at", string | null> {
+  id: number | bigint;
+  name: string;
+  status: string;
+  external_id: string | null;
+  output: Record<"title" | "summary", string | null>;
+  check_suite: { id: number } | null;
+  app: { id: number; slug?: string } | null;
+}
+
+interface ListedStatus extends Record<"node_id" | "context" | "state" | "created_at" | "updated_at", string> {
+  target_url: string | null;
+}
+
+export interface ListedChecks {
+  runs: ListedRun[];
+  statuses: ListedStatus[];
+  workflowRuns: WorkflowRun[] | Promise<WorkflowRun[]>;
+}
+
+/** GraphQL gives a status no number, so its attempt is made from the one id that both APIs have. */
+export const statusAttempt = ({ node_id }: { node_id: string }): number =>
+  createHash("sha256").update(node_id).digest().readUIntBE(0, 6);
+
+/** Reads the lists that aren't `known` already. */
+export async function readChecks(api: RepoApi, sha: string, known: Partial<ListedChecks> = {}): Promise<CommitChecks> {
   const { octokit, at, app } = api;
-  const listing = listWorkflowRuns(api, sha);
+  const listing = Promise.resolve(known.workflowRuns ?? listWorkflowRuns(api, sha));
   listing.catch(() => {});
   const commit = { ...at, ref: sha };
-  const [runs, statuses] = await Promise.all([
-    allPages(
-      async (page) => (await octokit.rest.checks.listForRef({ ...commit, filter: "all", ...page })).data.check_runs,
-    ),
-    allPages(async (page) => (await octokit.rest.repos.getCombinedStatusForRef({ ...commit, ...page })).data.statuses),
+  const { checks, repos } = octokit.rest;
+  const [runs, statuses]: [ListedRun[], ListedStatus[]] = await Promise.all([
+    known.runs ??
+      allPages(async (page) => (await checks.listForRef({ ...commit, filter: "all", ...page })).data.check_runs),
+    known.statuses ??
+      allPages(async (page) => (await repos.getCombinedStatusForRef({ ...commit, ...page })).data.statuses),
   ]);
   const others = runs.filter((run) => run.app?.id !== app.id);
 
@@ -84,7 +112,7 @@ export async function readChecks(api: RepoApi, sha: string): Promise<CommitCheck
         name: status.context,
         state: stateOf(status.state === "pending", status.state),
         source: STATUS_SOURCE,
-        attempt: Number(status.id),
+        attempt: statusAttempt(status),
         url: status.target_url ?? undefined,
         startedAt: secondsIfAny(status.created_at),
         changedAt: secondsIfAny(status.updated_at),
@@ -147,7 +175,7 @@ export async function cancelCheck({ octokit, at }: RepoApi, id: number, why: str
   );
 }
 
-const listWorkflowRuns = ({ octokit, at }: RepoApi, sha: string): Promise<WorkflowRun[]> =>
+export const listWorkflowRuns = ({ octokit, at }: RepoApi, sha: string): Promise<WorkflowRun[]> =>
   allPages(async (page) => {
     const { data } = await octokit.rest.actions.listWorkflowRunsForRepo({ ...at, head_sha: sha, ...page });
     return data.workflow_runs.map((run) => ({

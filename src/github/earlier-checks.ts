@@ -2,25 +2,51 @@
 
 import type { Proposal } from "../policy/checks/other-bases.ts";
 import { type ExternalCheck, type Pull, secondsOf } from "../policy/facts.ts";
-import { readChecks, STATUS_SOURCE } from "./checks.ts";
+import { readChecks, STATUS_SOURCE, statusAttempt } from "./checks.ts";
+import { CHECKS_FRAGMENT, listedChecks, type QueriedCommit } from "./checks-query.ts";
 import { unlessMissing, unlessStatus } from "./errors.ts";
+import { LATEST_FIRST, tryQuery } from "./graphql.ts";
 import { listAll, listPulls, listStatuses, PAGE_SIZE, type RepoApi, secondsIfAny } from "./repo.ts";
 
 const SAMPLES = 3;
 
-/** Empty for a commit that GitHub no longer has. */
-export const readExternalChecks = async (api: RepoApi, sha: string): Promise<ExternalCheck[]> =>
-  (await unlessStatus([404, 422], readChecks(api, sha)))?.external ?? [];
+/** Each commit costs about half a point of GraphQL's quota. */
+const COMMITS_A_QUERY = 12;
+
+/** For each commit. Empty for one that GitHub no longer has. */
+export async function readExternalChecks(api: RepoApi, shas: string[]): Promise<ExternalCheck[][]> {
+  if (shas.length === 0) return [];
+  const asked = shas.slice(0, COMMITS_A_QUERY).map((sha, index) => [`c${index}`, sha] as const);
+  const query = `query($owner: String!, $repo: String!, $app: Int!, ${asked.map(([name]) => `$${name}: GitObjectID!`)}) {
+    repository(owner: $owner, name: $repo) { ${asked.map(([name]) => `${name}: object(oid: $${name}) { ...checks }`)} }
+  } ${CHECKS_FRAGMENT}`;
+  const variables = { ...api.at, app: api.app.id, ...Object.fromEntries(asked) };
+  const { data } = await tryQuery<{ repository: Record<string, QueriedCommit | null> }>(api.octokit, query, variables);
+  return Promise.all(
+    shas.map(async (sha, index) => {
+      const commit = data?.repository[`c${index}`];
+      const known = commit ? listedChecks(commit, api.app.id) : {};
+      return (await unlessStatus([404, 422], readChecks(api, sha, known)))?.external ?? [];
+    }),
+  );
+}
+
+const latest = (states: string) =>
+  `pullRequests(states: ${states}, baseRefName: $base, first: ${SAMPLES + 1}, ${LATEST_FIRST}) { nodes { number headRefOid } }`;
+const RECENT = `query($owner: String!, $repo: String!, $base: String!) {
+  repository(owner: $owner, name: $repo) { closed: ${latest("[CLOSED, MERGED]")} open: ${latest("OPEN")} }
+}`;
+type Recent = { repository: Record<"closed" | "open", { nodes: { number: number; headRefOid: string }[] }> };
 
 /** The heads of a few closed and a few open pull requests with the same base. */
 export async function recentHeads({ octokit, at }: RepoApi, pull: Pull): Promise<string[]> {
-  const heads = async (state: "closed" | "open") => {
-    const query = { state, base: pull.baseBranch, sort: "updated", direction: "desc", per_page: SAMPLES + 1 } as const;
-    const { data } = await octokit.rest.pulls.list({ ...at, ...query });
-    const others = data.filter(({ number, head }) => number !== pull.number && head.sha !== pull.head);
-    return others.slice(0, SAMPLES).map(({ head }) => head.sha);
-  };
-  return (await Promise.all([heads("closed"), heads("open")])).flat();
+  const { repository } = await octokit.graphql<Recent>(RECENT, { ...at, base: pull.baseBranch });
+  return [repository.closed, repository.open].flatMap(({ nodes }) =>
+    nodes
+      .filter(({ number, headRefOid }) => number !== pull.number && headRefOid !== pull.head)
+      .slice(0, SAMPLES)
+      .map(({ headRefOid }) => headRefOid),
+  );
 }
 
 type Listed = Pick<Awaited<ReturnType<typeof listPulls>>[number], "number" | "created_at" | "closed_at"> & {
@@ -37,13 +63,18 @@ const proposalOf = ({ number, head, base, created_at, closed_at }: Listed): Prop
 });
 
 /** The pull requests with these numbers, and all those from the same head branch, closed ones included. */
-export async function readProposals(api: RepoApi, { headRepo, headBranch }: Pull, numbers: number[]) {
+export async function readProposals(
+  api: RepoApi,
+  { headRepo, headBranch }: Pull,
+  numbers: number[],
+  known?: Proposal[],
+) {
   const owner = headRepo?.fullName.split("/")[0];
   const [fromBranch, named] = await Promise.all([
-    owner ? listPulls(api, { state: "all", head: `${owner}:${headBranch}` }) : [],
+    owner && !known ? listPulls(api, { state: "all", head: `${owner}:${headBranch}` }) : [],
     Promise.all(numbers.map((pull_number) => unlessMissing(api.octokit.rest.pulls.get({ ...api.at, pull_number })))),
   ]);
-  return [...fromBranch, ...named.flatMap((answer) => answer?.data ?? [])].map(proposalOf);
+  return [...(known ?? []), ...[...fromBranch, ...named.flatMap((answer) => answer?.data ?? [])].map(proposalOf)];
 }
 
 /** The open pull requests with this head, from any branch, among the most recently changed page or among all. */
@@ -64,7 +95,11 @@ export async function withStatusStarts(api: RepoApi, sha: string, checks: Extern
   const newestFirst = statuses.toSorted((a, b) => Number(b.id) - Number(a.id));
   return checks.map((check) => {
     if (check.source !== STATUS_SOURCE) return check;
-    const before = newestFirst.find(({ id, context }) => context === check.name && id < check.attempt);
+    const ofContext = newestFirst.filter(({ context }) => context === check.name);
+    const place = ofContext.findIndex((status) => statusAttempt(status) === check.attempt);
+    // A start that isn't known counts as an early one.
+    if (place < 0) return { ...check, startedAt: undefined };
+    const before = ofContext[place + 1];
     return before?.state === "pending" ? { ...check, startedAt: secondsOf(before.created_at) } : check;
   });
 }

@@ -1,3 +1,5 @@
+import type { Worth } from "../policy/allowance.ts";
+
 interface GitHubError extends Error {
   status: number;
   request: unknown;
@@ -51,5 +53,15 @@ export class Throttled extends Error {
   constructor(delayMs: number) {
     super(`GitHub's allowance is spent for the next ${Math.ceil(delayMs / 1000)} s`);
     this.delayMs = delayMs;
+  }
+}
+
+/** The write was not sent, since the allowance is kept for worthier ones. The work waits in line for its turn. */
+export class HeldBack extends Throttled {
+  readonly worth: Worth;
+
+  constructor(delayMs: number, worth: Worth) {
+    super(delayMs);
+    this.worth = worth;
   }
 }

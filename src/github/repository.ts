@@ -69,10 +69,22 @@ export interface BaseBranch {
   demands: Map<number, Demand[]>;
 }
 
-export async function readBaseBranch(api: RepoApi, branch: string): Promise<BaseBranch> {
+/** By the repository's own settings. A method that GitHub is silent on counts as allowed. */
+export type AllowedMethods = Partial<Record<MergeMethod, boolean>>;
+
+async function readAllowedMethods({ octokit, at }: RepoApi): Promise<AllowedMethods> {
+  const { data } = await octokit.rest.repos.get(at);
+  return { merge: data.allow_merge_commit, squash: data.allow_squash_merge, rebase: data.allow_rebase_merge };
+}
+
+export async function readBaseBranch(
+  api: RepoApi,
+  branch: string,
+  known?: AllowedMethods | Promise<AllowedMethods | undefined>,
+): Promise<BaseBranch> {
   const { octokit, at } = api;
-  const [{ data: repository }, { data: details }, rules] = await Promise.all([
-    octokit.rest.repos.get(at),
+  const [allowed, { data: details }, rules] = await Promise.all([
+    Promise.resolve(known).then((methods) => methods ?? readAllowedMethods(api)),
     // This route shows classic protection's checks without the administration permission.
     octokit.rest.repos.getBranch({ ...at, branch }),
     listBranchRules(api, branch),
@@ -86,11 +98,6 @@ export async function readBaseBranch(api: RepoApi, branch: string): Promise<Base
         : [],
     ),
   ];
-  const allowed = {
-    merge: repository.allow_merge_commit,
-    squash: repository.allow_squash_merge,
-    rebase: repository.allow_rebase_merge,
-  };
   const ruledOut = (method: MergeMethod) =>
     rules.some(
       (rule) =>

@@ -9,7 +9,7 @@ import { listAll, type RepoApi } from "./repo.ts";
 
 /** Webhooks and the REST API describe a post with the same fields. */
 interface Written {
-  id: number;
+  id: number | bigint;
   node_id: string;
   user: { login: string; type?: string } | null;
   body?: string | null;
@@ -47,21 +47,33 @@ export interface Thread {
 
 const REVIEW_STATES = ["approved", "changes_requested", "commented", "dismissed"] as const;
 
-export async function readIssueThread({ octokit, at, app }: RepoApi, number: number): Promise<Thread> {
-  const comments = await listAll(octokit.rest.issues.listComments, { ...at, issue_number: number });
-  const posts = comments.map((comment) => postFrom("comment", comment, comment.created_at));
-  const isOwn = ({ author }: Post) => author === app.login;
-  return { posts: posts.filter((post) => !isOwn(post)), own: posts.filter(isOwn), reviews: [] };
+/** The fields that are read of REST's lists. */
+export interface ListedThread {
+  comments: (Written & { created_at: string })[];
+  inline: InlineComment[];
+  reviews: (Written & { state: string; submitted_at?: string | null; commit_id: string | null })[];
 }
 
-export async function readThread(api: RepoApi, number: number): Promise<Thread> {
-  const { octokit, at, app } = api;
-  const pull = { ...at, pull_number: number };
+const listComments = ({ octokit, at }: RepoApi, issue_number: number) =>
+  listAll(octokit.rest.issues.listComments, { ...at, issue_number });
+
+export const readIssueThread = async (api: RepoApi, number: number): Promise<Thread> =>
+  threadFrom(api, { comments: await listComments(api, number), inline: [], reviews: [] });
+
+/** Reads the lists that aren't `known` already. */
+export async function readThread(api: RepoApi, number: number, known: Partial<ListedThread> = {}): Promise<Thread> {
+  const { pulls } = api.octokit.rest;
+  const pull = { ...api.at, pull_number: number };
   const [comments, inline, reviews] = await Promise.all([
-    readIssueThread(api, number),
-    listAll(octokit.rest.pulls.listReviewComments, pull),
-    listAll(octokit.rest.pulls.listReviews, pull),
+    known.comments ?? listComments(api, number),
+    known.inline ?? listAll(pulls.listReviewComments, pull),
+    known.reviews ?? listAll(pulls.listReviews, pull),
   ]);
+  return threadFrom(api, { comments, inline, reviews });
+}
+
+function threadFrom({ app }: RepoApi, { inline, reviews, ...listed }: ListedThread): Thread {
+  const comments = listed.comments.map((comment) => postFrom("comment", comment, comment.created_at));
   const submitted = reviews.flatMap((review) => {
     const state = REVIEW_STATES.find((each) => each === review.state.toLowerCase());
     return state && review.submitted_at ? [{ ...review, state, submitted_at: review.submitted_at }] : [];
@@ -69,11 +81,11 @@ export async function readThread(api: RepoApi, number: number): Promise<Thread> 
   const posts = [
     ...submitted.map((review) => postFrom("review", review, review.submitted_at, reviewedCommit(review))),
     ...inline.map(inlinePostFrom),
-    ...comments.posts,
+    ...comments,
   ];
   return {
     posts: posts.filter(({ author }) => author !== app.login),
-    own: comments.own,
+    own: comments.filter(({ author }) => author === app.login),
     reviews: submitted
       .map((review) => ({
         id: Number(review.id),

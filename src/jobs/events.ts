@@ -68,8 +68,7 @@ async function enqueue({ redis, pulls, workQueues, surges }: Services, requests:
         controller === "pull" && hasGreenGate(redis, pull),
         pulls.addToInbox(pull, events),
       ]);
-      if (controller === "background") await workQueues.inBackground({ pull, delivery });
-      else if (!events.some(hasCommands) && surges.isExcessive(key))
+      if (!events.some(hasCommands) && surges.isExcessive(key))
         await workQueues.within(controller, { pull, delivery }, SURGE_INTERVAL_MS);
       else if (isGreen) await workQueues.urgently({ pull, delivery });
       else await workQueues.enqueue(controller, { pull, delivery });
@@ -78,7 +77,7 @@ async function enqueue({ redis, pulls, workQueues, surges }: Services, requests:
 }
 
 interface Enqueuing extends ReconcileRequest {
-  controller: Controller | "background";
+  controller: Controller;
   /** Events for the inbox of the issue or pull request. */
   events: InboxEvent[];
 }
@@ -100,7 +99,7 @@ async function admit(services: Services, repo: RepoRef, { receivedAt }: WebhookJ
 
 async function requestsFor(services: Services, event: InRepository, delivery: string): Promise<Enqueuing[]> {
   const { repos, github } = services;
-  const about = (controller: Enqueuing["controller"], number: number, events: InboxEvent[] = []): Enqueuing => ({
+  const about = (controller: Controller, number: number, events: InboxEvent[] = []): Enqueuing => ({
     controller,
     pull: { ...event.repo, number },
     delivery,
@@ -116,7 +115,7 @@ async function requestsFor(services: Services, event: InRepository, delivery: st
     case "commit": {
       const [controllers, numbers] = await Promise.all([
         repoControllers(services, event, delivery),
-        repos.openAtHead(event.repo, event.sha),
+        repos.noteReport(event.repo, event.sha),
       ]);
       return [...controllers, ...numbers.map((number) => about("pull", number, event.notes))];
     }
@@ -130,8 +129,8 @@ async function requestsFor(services: Services, event: InRepository, delivery: st
         repos.openPulls(event.repo),
       ]);
       // The default branch holds the configuration of every pull request.
-      const moved = open.filter(({ baseBranch }) => event.isDefault || baseBranch === event.branch);
-      return [...controllers, ...moved.map(({ number }) => about("background", number))];
+      const isBase = open.some(({ baseBranch }) => event.isDefault || baseBranch === event.branch);
+      return isBase ? [...controllers, about("base", PUSHES_NUMBER)] : controllers;
     }
   }
 }

@@ -19,7 +19,7 @@ import { RecordKeeper } from "./thread/record-keeper.ts";
 export const reconcileIssue: Reconciler = async (ctx) => {
   const { github, pulls, repos, ref, lease, log, settings } = ctx;
   const [api, inbox, stored] = await Promise.all([
-    github.repo(ref, lease, ctx.urgency),
+    github.repo(ref, lease, ctx.worth),
     pulls.inbox(ref),
     pulls.record(ref),
   ]);

@@ -11,16 +11,17 @@ import { isInterruption, retryDelay } from "../features/shared/retry.ts";
 import type { ReconcileContext, Reconciler, Services } from "../features/shared/services.ts";
 import { reconcileStaging } from "../features/staging/controller/index.ts";
 import { runClusters } from "../features/staging/e2e/index.ts";
-import { PATIENCE_MS } from "../github/app.ts";
-import { Throttled } from "../github/errors.ts";
+import { HeldBack, Throttled } from "../github/errors.ts";
 import { reconcileEnded } from "../lib/metric-events.ts";
-import { type PullRef, pullKey } from "../lib/pull-ref.ts";
-import type { Urgency } from "../policy/facts.ts";
+import type { PullRef } from "../lib/pull-ref.ts";
+import type { Worth } from "../policy/allowance.ts";
 import { isShadowed } from "../policy/shadow.ts";
+import { leaseName } from "../store/held.ts";
 import { withLease } from "../store/lease.ts";
 import { hasCommands } from "../store/pull-record.ts";
 import { BACKGROUND_QUEUE, type Controller, type ReconcileRequest, TIMER_JOB, URGENT_QUEUE } from "../store/queues.ts";
 import { opened, type Versioned } from "../store/store.ts";
+import { reconcileBases } from "./base/controller.ts";
 import { reconcileIssue } from "./issue.ts";
 import { confirmQueueEntry, reconcilePull } from "./pull/controller.ts";
 import { assertUnmoved, explainsFailure, locate } from "./relocate.ts";
@@ -32,24 +33,25 @@ const RECONCILERS: Record<Controller, Reconciler> = {
   runs: (ctx) => reconcileRuns({ ...ctx, runClusters }),
   staging: reconcileStaging,
   issue: reconcileIssue,
+  base: reconcileBases,
   review: reconcileReview,
   push: reconcilePushes,
   schedule: reconcileSchedules,
   queue: (ctx) => reconcileQueue(ctx, confirmQueueEntry),
 };
-const CALL_GITHUB: Controller[] = ["pull", "issue", "push", "queue"];
+const CALL_GITHUB: Controller[] = ["pull", "issue", "push", "queue", "base"];
 
 /** Most reconciles hold the lease for less, and a command may be waiting. */
 const BUSY_RETRY_MS = 100;
 /** Jitter for rate-limited work, so that more urgent work comes back sooner. */
-const SPREAD_MS: Record<Urgency, number> = { retraction: 0, command: 200, ordinary: 2000, background: 20_000 };
+const spreadMs = (worth: Worth, isBackground: boolean) => (worth === "command" ? 200 : isBackground ? 20_000 : 2000);
 
 export async function runReconcile(
   services: Services,
   controller: Controller,
   job: Job<Versioned<ReconcileRequest>>,
 ): Promise<void> {
-  const { workQueues, redis, settings, pulls } = services;
+  const { workQueues, redis, settings, pulls, held } = services;
   const { pull: asked, delivery, failures = 0 } = opened(job.data);
   if (job.name === TIMER_JOB) return workQueues.enqueue(controller, job.data);
 
@@ -61,35 +63,46 @@ export async function runReconcile(
   };
   const began = performance.now();
   const seconds = () => (performance.now() - began) / 1000;
-  let urgency: Urgency = "ordinary";
+  let worth: Worth = "result";
   try {
     const [ref, rank] = await Promise.all([
       locate(services, controller, asked),
       rankOf(services, controller, asked, isBackground),
     ]);
-    urgency = rank.urgency;
+    worth = rank.worth;
     if (!ref) return;
     if (CALL_GITHUB.includes(controller)) await assertAllowance(services, ref, rank);
 
     const enqueue = (other: Controller) => workQueues.enqueue(other, { pull: ref, delivery });
-    const again = await withLease(redis, `${controller}:${pullKey(ref)}`, settings.leaseMs, async (lease) => {
+    const again = await withLease(redis, leaseName(controller, ref), settings.leaseMs, async (lease) => {
       const resumed = await pulls.beginReconcile(lease, controller, ref);
-      const ctx = { ...services, log, ref, lease, failures, resumed, urgency, enqueue };
-      const result = await reconcile({ ...ctx, assertUnmoved: () => assertUnmoved(ctx, ref) }, controller);
+      const ctx = { ...services, log, ref, lease, failures, resumed, worth, enqueue };
+      const result = await reconcile({ ...ctx, assertUnmoved: () => assertUnmoved(ctx, ref) }, controller).catch(
+        async (error: unknown) => {
+          if (!(error instanceof HeldBack)) throw error;
+          // Under the lease, so that a later reconcile which finishes the work finds it in line, and takes it out.
+          const request = { pull: ref, delivery, failures };
+          await held.add({ controller, request, repoId: ref.repoId, worth: error.worth, sinceMs: Date.now() });
+          return "held" as const;
+        },
+      );
+      if (result === "held") return result;
+      if (resumed) await held.remove(controller, ref);
       await pulls.endReconcile(lease, controller, ref);
       // Under the lease, so that this timer can't replace a later reconcile's.
       if (result) await workQueues.enqueueAfter(controller, { pull: ref, delivery }, result);
       return result;
     });
     log.debug({ again }, "Pass ended");
+    if (again === "held") return await workQueues.giveTurns();
     if (again === "busy" && job.queueName === URGENT_QUEUE)
       return await workQueues.urgently({ pull: asked, delivery, failures }, BUSY_RETRY_MS);
-    if (again === "busy") return await retry(failures, BUSY_RETRY_MS * (urgency === "command" ? 1 : 5));
+    if (again === "busy") return await retry(failures, BUSY_RETRY_MS * (worth === "command" ? 1 : 5));
     if (again === 0) await enqueue(controller);
     reconcileEnded(controller, "done", seconds());
   } catch (error) {
     if (error instanceof Throttled)
-      return retry(failures, Math.ceil(error.delayMs + Math.random() * SPREAD_MS[urgency]));
+      return retry(failures, Math.ceil(error.delayMs + Math.random() * spreadMs(worth, isBackground)));
     reconcileEnded(controller, "failed", seconds());
     if (await explainsFailure(services, controller, asked, error)) return;
     if (failures >= MAX_FAILURES) {
@@ -117,37 +130,30 @@ async function reconcile(ctx: ReconcileContext, controller: Controller): Promise
 
 /** A reconcile's priority under GitHub's rate limits. */
 interface Rank {
-  urgency: Urgency;
-  /** The head may have a green gate, its own or a twin's, that must close. So read even while writes must wait. */
-  mayRetract: boolean;
+  worth: Worth;
+  /** Nobody waits for it, and no green gate may have to close. */
+  isDeferrable: boolean;
 }
 
 async function rankOf({ pulls }: Services, controller: Controller, ref: PullRef, isBackground: boolean): Promise<Rank> {
-  if (controller !== "pull" && controller !== "issue") return { urgency: "ordinary", mayRetract: false };
+  if (controller !== "pull" && controller !== "issue")
+    return { worth: controller === "queue" ? "merge" : "result", isDeferrable: false };
   const [{ events }, record, staged] = await Promise.all([
     pulls.inbox(ref),
     pulls.record(ref),
     pulls.stagingStatus(ref),
   ]);
-  const hasNewHead = events.some(({ type }) => type === "opened" || type === "pushed");
-  const mayRetract = hasNewHead || (record?.gate?.mayBeGreen ?? false);
   const trouble = stagingTrouble(staged);
   const isUntold = trouble !== undefined && trouble !== record?.shownTrouble;
-  if (events.some(hasCommands) || record?.owesEffects || isUntold) return { urgency: "command", mayRetract };
-  return { urgency: isBackground ? "background" : "ordinary", mayRetract };
+  if (events.some(hasCommands) || record?.owesEffects || isUntold) return { worth: "command", isDeferrable: false };
+  const hasNewHead = events.some(({ type }) => type === "opened" || type === "pushed");
+  const isDeferrable = isBackground && !hasNewHead && !record?.gate?.mayBeGreen;
+  return { worth: controller === "issue" ? "cosmetic" : "result", isDeferrable };
 }
 
-/** Requeues before reading if rate limited. */
-async function assertAllowance(
-  { throttle, github }: Services,
-  { installationId }: PullRef,
-  { urgency, mayRetract }: Rank,
-): Promise<void> {
-  const [limited, paced] = await Promise.all([
-    throttle.limitedFor(installationId),
-    throttle.bookWrite(installationId, urgency, -1),
-  ]);
-  const saved = urgency === "background" ? github.reserveLasts(installationId) : 0;
-  const wait = mayRetract ? limited : Math.max(limited, saved, paced > PATIENCE_MS ? paced : 0);
+/** Requeues before reading if rate limited. A reconcile whose writes must wait still reads, and starts its jobs. */
+async function assertAllowance({ throttle, github }: Services, { installationId }: PullRef, rank: Rank): Promise<void> {
+  const saved = rank.isDeferrable ? github.reserveLasts(installationId) : 0;
+  const wait = Math.max(await throttle.limitedFor(installationId), saved);
   if (wait > 0) throw new Throttled(wait);
 }

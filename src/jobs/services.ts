@@ -12,6 +12,8 @@ import { openStorage } from "../results/index.ts";
 import { ClusterStore } from "../store/clusters.ts";
 import { EnvironmentStore } from "../store/environments.ts";
 import { FlakeStore } from "../store/flakes.ts";
+import { gitHubCache } from "../store/github-cache.ts";
+import { HeldStore } from "../store/held.ts";
 import { MergeQueueStore } from "../store/merge-queues.ts";
 import { OverviewStore } from "../store/overviews.ts";
 import { PullStore } from "../store/pulls.ts";
@@ -21,13 +23,15 @@ import { RepoStore } from "../store/repos.ts";
 import { ScheduleStore } from "../store/schedules.ts";
 import { ShadowStore } from "../store/shadow.ts";
 import { SlotStore } from "../store/slots.ts";
-import { foundStore } from "../store/store.ts";
 import { ThrottleStore } from "../store/throttle.ts";
 import { COMMANDS, CONFIG_SCHEMA } from "./features.ts";
 
 export function createServices(settings: Settings, probot: Probot, redis: Redis, log: Logger): Services {
-  const throttle = new ThrottleStore(redis, settings.github.writesPerMinute);
-  const github = new GitHubApp(probot, settings.github, throttle, foundStore(redis));
+  const throttle = new ThrottleStore(redis, settings.github);
+  const github = new GitHubApp(probot, settings.github, {
+    throttle,
+    ...gitHubCache(redis, settings.github.privateKey),
+  });
   const clusters = openClusters(settings);
   return {
     commands: COMMANDS,
@@ -37,6 +41,7 @@ export function createServices(settings: Settings, probot: Probot, redis: Redis,
     redis,
     github,
     throttle,
+    held: new HeldStore(redis),
     clusters,
     cluster: clusters.get(MAIN_CLUSTER),
     environments: new EnvironmentStore(redis),

@@ -25,6 +25,8 @@ export async function sweep(services: Services): Promise<void> {
   await allFinished([
     enqueueHolders(services),
     recover(services),
+    // In case a worker was killed between holding a reconcile back and asking for its turn.
+    services.workQueues.giveTurns(),
     services.cluster && services.workQueues.keepPool(),
     removeExpired(storage).then(() => evictOverCap(storage)),
     keepWithinBounds(services),
@@ -94,7 +96,7 @@ async function maintain(services: Services, known: KnownRepo): Promise<void> {
         lease,
         failures: 0,
         resumed: false,
-        urgency: "background",
+        worth: "cosmetic",
         enqueue,
         assertUnmoved: () => assertUnmoved(services, ref),
       };

@@ -19,7 +19,7 @@ export const MAX_FAILURES = 300;
 async function showTrouble(ctx: ReconcileContext, error: unknown): Promise<void> {
   // A removed repository's name may be another repository's by now.
   if (await ctx.repos.wasRemoved(ctx.ref)) return;
-  const api = await ctx.github.repo(ctx.ref, ctx.lease, ctx.urgency);
+  const api = await ctx.github.repo(ctx.ref, ctx.lease, ctx.worth);
   const { own } = await readIssueThread(api, ctx.ref.number);
   await showComment(api, ctx.ref.number, own, "trouble", error === undefined ? undefined : troubleComment(error));
 }

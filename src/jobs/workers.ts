@@ -18,6 +18,8 @@ import {
   QUEUE_PREFIX,
   SWEEP_QUEUE,
   TICKS_QUEUE,
+  TIMER_JOB,
+  TURNS_QUEUE,
   URGENT_QUEUE,
 } from "../store/queues.ts";
 import { tickOf } from "../store/schedulers.ts";
@@ -28,6 +30,7 @@ import { adopt } from "./installations.ts";
 import { runReconcile } from "./reconcile.ts";
 import { startRecovery } from "./recovery/index.ts";
 import { sweep } from "./sweep.ts";
+import { giveTurns } from "./turns.ts";
 
 /** Each controller has its own concurrency, so that uploads and renders never keep a command waiting. */
 export async function startWorkers(services: Services): Promise<{ stop(): Promise<void> }> {
@@ -55,6 +58,11 @@ export async function startWorkers(services: Services): Promise<{ stop(): Promis
     new Worker(BACKGROUND_QUEUE, (job) => runReconcile(services, "pull", job), { ...options, concurrency: 2 }),
     new Worker<Versioned<AdoptionJob>>(ADOPTIONS_QUEUE, (job) => adopt(services, opened(job.data)), oneAtATime),
     new Worker(TICKS_QUEUE, (job) => noteTick(services, tickOf(job)), options),
+    new Worker(
+      TURNS_QUEUE,
+      ({ name }) => (name === TIMER_JOB ? workQueues.giveTurns() : giveTurns(services)),
+      oneAtATime,
+    ),
     new Worker(SWEEP_QUEUE, () => sweep(services), oneAtATime),
     new Worker<Versioned<KubeconfigRequest>>(
       CLUSTERS_QUEUE,

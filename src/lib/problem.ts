@@ -7,6 +7,8 @@ export interface Problem {
   /** The repository's file whose absence is the cause, for `init` to look for what generates it. */
   missingFile?: string;
   link?: { label: string; url: string };
+  /** A check is running, or expected to. That ends by itself, as a rule. */
+  justWaits?: true;
 }
 
 /** A failure that the user can act on. Unlike any other error, it is reported rather than retried. */

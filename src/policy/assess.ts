@@ -7,6 +7,7 @@ import type { Problem } from "../lib/problem.ts";
 import { sameName } from "../lib/text/patterns.ts";
 import { quoted } from "../lib/text/words.ts";
 import { type CheckFacts, checkProblems, type JudgedCheck, judgeChecks } from "./checks/checks.ts";
+import { steadyBlockers } from "./checks/steady-blockers.ts";
 import type { CommandState, LogEntry } from "./command-log.ts";
 import { howToUnhold, LGTM, leastRole, MERGE, roleAllows } from "./commands/permissions.ts";
 import type { Comparison, Review } from "./facts.ts";
@@ -56,6 +57,8 @@ export interface Assessment {
   configProblems: Problem[];
   checks: JudgedCheck[];
   blockers: Problem[];
+  /** The same, as the gate and the status comment say it. */
+  steady: ReturnType<typeof steadyBlockers>;
   lacksOnlyChecks: boolean;
   /** What features add to the status comment, as Markdown. */
   sections: string[];
@@ -192,6 +195,7 @@ export function assess(facts: GateInputs): Assessment {
     configProblems,
     checks,
     blockers,
+    steady: steadyBlockers(blockers, checks, facts.requiredChecks),
     lacksOnlyChecks: blockers.length === problemsOfChecks.length,
     sections: contributions.flatMap(({ status }) => status || []),
     merge: wanted && !facts.mergedByGitHub && typeof method === "string" ? { by: request?.author, method } : undefined,

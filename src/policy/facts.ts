@@ -123,9 +123,3 @@ export interface ShownReview {
   ids: string[];
   at: number;
 }
-
-/**
- * `background` is work that nobody waits for, such as a sweep's reconciles. `retraction` takes back something shown
- * that is no longer true, such as a green gate, and waits for no other write.
- */
-export type Urgency = "background" | "ordinary" | "command" | "retraction";

@@ -15,6 +15,8 @@ export interface Contribution {
   status?: string;
   /** Ids of findings that the feature shows, beside the review's, for `/ack-review` to cover. */
   acknowledgeable?: string[];
+  /** Any push to the base branch may change this. */
+  restsOnBaseTip?: boolean;
   /** When to reconcile again even if nothing happens. */
   requeueInMs?: number;
 }

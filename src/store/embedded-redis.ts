@@ -4,7 +4,7 @@ import { once } from "node:events";
 import { mkdir, readFile, stat } from "node:fs/promises";
 import { connect } from "node:net";
 import { tmpdir } from "node:os";
-import { join } from "node:path";
+import { dirname, join } from "node:path";
 import { setTimeout as pause } from "node:timers/promises";
 import { Redis } from "ioredis";
 import type { Logger } from "pino";
@@ -25,7 +25,7 @@ const TETHER =
 export async function startEmbeddedRedis(dataDir: string, log: Logger) {
   const dir = join(dataDir, "redis");
   await mkdir(dir, { recursive: true, mode: 0o700 });
-  const socket = await socketPath(dir);
+  const socket = await privateSocket(dataDir);
   await waitUntilFree(socket, dataDir);
 
   const options = {
@@ -100,13 +100,20 @@ export async function startEmbeddedRedis(dataDir: string, log: Logger) {
 const hasEnded = (child: ChildProcess): boolean => child.exitCode !== null || child.signalCode !== null;
 
 /** A socket's path can't be long, so a deep data folder gets a private folder elsewhere. */
-async function socketPath(dir: string): Promise<string> {
+export function embeddedSocket(dataDir: string): string {
+  const dir = join(dataDir, "redis");
   const beside = join(dir, "redis.sock");
   if (Buffer.byteLength(beside) <= MAX_SOCKET_PATH_LENGTH) return beside;
-  const folder = join(tmpdir(), `slipway-${createHash("sha256").update(dir).digest("hex").slice(0, 16)}`);
+  return join(tmpdir(), `slipway-${createHash("sha256").update(dir).digest("hex").slice(0, 16)}`, "redis.sock");
+}
+
+async function privateSocket(dataDir: string): Promise<string> {
+  const socket = embeddedSocket(dataDir);
+  const folder = dirname(socket);
+  if (folder === join(dataDir, "redis")) return socket;
   await mkdir(folder, { recursive: true, mode: 0o700 });
   const { uid, mode } = await stat(folder);
-  if (uid === process.getuid?.() && (mode & 0o077) === 0) return join(folder, "redis.sock");
+  if (uid === process.getuid?.() && (mode & 0o077) === 0) return socket;
   throw new ProblemError({
     cause: `SLIPWAY_DATA_DIR is too long for a socket, and ${folder} isn't private to this user.`,
     remedy: "Choose a shorter SLIPWAY_DATA_DIR.",

@@ -11,6 +11,8 @@ export type RedisCommand = [name: string, ...args: string[]];
 export const setField = (key: string, { number }: PullRef, value: object | undefined): RedisCommand =>
   value ? ["HSET", key, String(number), encode(value)] : ["HDEL", key, String(number)];
 
+const keyOf = (name: string) => `slipway:lease:${name}`;
+
 // Runs the commands as one step, and only for the holder.
 const IF_HELD = `
 if redis.call("GET", KEYS[1]) ~= ARGV[1] then return 0 end
@@ -19,6 +21,7 @@ return 1`;
 
 /** The exclusive right to work on something. Functions that write take one, as proof. */
 export interface Lease {
+  name: string;
   /** Throws once the lease may have passed to another worker. Call it before each write outside Redis. */
   assertHeld(): void;
   write(commands: RedisCommand[]): Promise<void>;
@@ -31,7 +34,7 @@ export async function withLease<T>(
   durationMs: number,
   work: (lease: Lease) => Promise<T>,
 ): Promise<T | "busy"> {
-  const key = `slipway:lease:${name}`;
+  const key = keyOf(name);
   const token = randomUUID();
   // Counted from before the request and cut short, so that the holder gives up before the lease expires in Redis.
   const safeUntil = () => performance.now() + durationMs * 0.8;
@@ -48,6 +51,7 @@ export async function withLease<T>(
 
   try {
     return await work({
+      name,
       assertHeld() {
         if (performance.now() >= heldUntil) throw new LeaseLost(name);
       },
@@ -61,3 +65,5 @@ export async function withLease<T>(
     await ifHeld([["DEL", key]]);
   }
 }
+
+export const isLeased = async (redis: Redis, name: string): Promise<boolean> => (await redis.exists(keyOf(name))) === 1;

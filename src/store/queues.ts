@@ -33,7 +33,7 @@ export interface WebhookJob {
 export const PULL_CONTROLLERS = ["pull", "runs", "staging", "review"] as const;
 /** These controllers work on a whole repository, under `PUSHES_NUMBER`. */
 export const REPO_CONTROLLERS = ["push", "queue", "schedule"] as const;
-export const CONTROLLERS = [...PULL_CONTROLLERS, ...REPO_CONTROLLERS, "issue"] as const;
+export const CONTROLLERS = [...PULL_CONTROLLERS, ...REPO_CONTROLLERS, "issue", "base"] as const;
 export type Controller = (typeof CONTROLLERS)[number];
 
 export interface ReconcileRequest {
@@ -60,6 +60,8 @@ export const TICKS_QUEUE = "ticks";
 export const BACKGROUND_QUEUE = "background";
 /** Reconciles of the pull controller that may have to close a green gate. */
 export const URGENT_QUEUE = "urgent";
+/** Wakes the reconciles that wait in line to write to GitHub. */
+export const TURNS_QUEUE = "turns";
 const WORK_QUEUES = [
   ...CONTROLLERS,
   URGENT_QUEUE,
@@ -68,6 +70,7 @@ const WORK_QUEUES = [
   SWEEP_QUEUE,
   CLUSTERS_QUEUE,
   TICKS_QUEUE,
+  TURNS_QUEUE,
 ] as const;
 type WorkQueue = (typeof WORK_QUEUES)[number];
 export const QUEUES = [EVENTS_QUEUE, ...WORK_QUEUES];
@@ -150,6 +153,25 @@ export class WorkQueues {
   async keepPool(delay = 0, isFollowUp = false): Promise<void> {
     const name = isFollowUp ? "follow-up" : "pool";
     await this.#add(CLUSTERS_QUEUE, name, {}, { deduplication: { id: name, keepLastIfActive: true }, delay });
+  }
+
+  async giveTurns(): Promise<void> {
+    await this.#add(
+      TURNS_QUEUE,
+      "turns",
+      {},
+      { ...PERSISTENTLY, deduplication: { id: "turns", keepLastIfActive: true } },
+    );
+  }
+
+  /** Replaces the timer that the last turns set. */
+  async giveTurnsAfter(delay: number): Promise<void> {
+    await this.#add(
+      TURNS_QUEUE,
+      TIMER_JOB,
+      {},
+      { deduplication: { id: "timer", replace: true, keepLastIfActive: true }, delay },
+    );
   }
 
   /** However many workers ask, one sweep runs in each period. */

@@ -33,6 +33,8 @@ export interface FailedDelivery {
 interface Marks {
   pulls: number;
   comments: number;
+  /** Both listings have been read to their end, and have nothing unread from before this second. */
+  quietFrom?: number;
 }
 
 const BEGAN = "slipway:began";

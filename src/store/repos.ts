@@ -4,7 +4,7 @@ import type { PullRef, RepoRef } from "../lib/pull-ref.ts";
 import { type Lease, type RedisCommand, setField } from "./lease.ts";
 import { decode, encode, Store } from "./store.ts";
 
-interface OpenPull {
+export interface OpenPull {
   number: number;
   head: string;
   baseBranch: string;
@@ -22,10 +22,23 @@ export interface Digest {
   checks?: string;
   /** Nothing but checks keeps it from merging. */
   awaitsMerge: boolean;
+  /** Without it, any push to the base reconciles the pull request. */
+  footing?: Footing;
+}
+
+/** What a reconcile found on the base branch. */
+export interface Footing {
+  tip: string;
+  /** A hash of the configuration. */
+  rules: string;
+  /** A hash of the merge base and the conflicts. */
+  comparison: string;
 }
 
 /** Long enough to clean up after all of a removed repository's pull requests. */
 const KEEP_REMOVED_SECONDS = 30 * 86_400;
+/** Far longer than it takes from reading a pull request to indexing it. */
+const KEEP_REPORTED_SECONDS = 300;
 
 const watchedKey = ({ repoId }: Pick<RepoRef, "repoId">) => `slipway:watched:${repoId}`;
 const removedKey = ({ repoId }: RepoRef) => `slipway:removed:${repoId}`;
@@ -33,6 +46,7 @@ const ownerConfigKey = (owner: string) => `slipway:owner-config:${owner.toLowerC
 const openKey = ({ repoId }: RepoRef) => `slipway:open:${repoId}`;
 /** Members are `head:number`, all with one score, so that they can be looked up by head. */
 const headsKey = ({ repoId }: RepoRef) => `slipway:open-heads:${repoId}`;
+const reportedKey = ({ repoId }: RepoRef, sha: string) => `slipway:reported:${repoId}:${sha}`;
 const digestsKey = ({ repoId }: RepoRef) => `slipway:digests:${repoId}`;
 const awaitingKey = ({ repoId }: RepoRef) => `slipway:awaiting-merge:${repoId}`;
 /** The highest score is looked at first. */
@@ -96,6 +110,16 @@ export class RepoStore extends Store {
     return members.map((member) => Number(member.split(":")[1]));
   }
 
+  /** Like `openAtHead`, for a check's webhook. It first leaves word for a reconcile that has yet to index that head. */
+  async noteReport(repo: RepoRef, sha: string): Promise<number[]> {
+    const noted = this.redis.set(reportedKey(repo, sha), encode({}), "EX", KEEP_REPORTED_SECONDS);
+    return (await Promise.all([noted, this.openAtHead(repo, sha)]))[1];
+  }
+
+  async wasReportedOn(repo: RepoRef, sha: string): Promise<boolean> {
+    return (await this.redis.exists(reportedKey(repo, sha))) === 1;
+  }
+
   async setOpen(lease: Lease, pull: PullRef, open: OpenPull | undefined): Promise<void> {
     const field = String(pull.number);
     const before = await this.readField<OpenPull>(openKey(pull), field);
@@ -131,15 +155,17 @@ export class RepoStore extends Store {
     return (await this.redis.smembers(awaitingKey(repo))).map(Number);
   }
 
-  /** The most recently reconciled first, then those that have waited longest for a second look. */
+  /** The most recently reconciled first, then those whose next look has been due longest. */
   async dueForSecondLook(repo: RepoRef, most: number): Promise<number[]> {
-    return most > 0 ? (await this.redis.zrevrange(looksKey(repo), 0, most - 1)).map(Number) : [];
+    return most > 0
+      ? (await this.redis.zrevrangebyscore(looksKey(repo), "+inf", -Date.now(), "LIMIT", 0, most)).map(Number)
+      : [];
   }
 
-  noteSecondLook(lease: Lease, pull: PullRef, again: boolean): Promise<void> {
+  noteSecondLook(lease: Lease, pull: PullRef, againAtMs: number | undefined): Promise<void> {
     const field = String(pull.number);
     return lease.write([
-      again ? ["ZADD", looksKey(pull), "XX", String(-Date.now()), field] : ["ZREM", looksKey(pull), field],
+      againAtMs ? ["ZADD", looksKey(pull), "XX", String(-againAtMs), field] : ["ZREM", looksKey(pull), field],
     ]);
   }
 }

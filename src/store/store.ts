@@ -42,14 +42,3 @@ export const decode = <T>(text: string): T => opened<T>(JSON.parse(text));
 
 /** For the answer to a GET or an HGET. */
 export const decodeIfAny = <T>(text: string | null): T | undefined => (text === null ? undefined : decode<T>(text));
-
-const KEPT_SECONDS = 30 * 86_400;
-
-const keyOf = (address: string) => `slipway:found:${address}`;
-
-/** The GitHub URLs that have been read successfully, so that a worker with an empty cache doubts a 404 too. */
-export const foundStore = (redis: Redis) => ({
-  note: async (address: string) => void (await redis.set(keyOf(address), "", "EX", KEPT_SECONDS)),
-  has: async (address: string) => (await redis.exists(keyOf(address))) > 0,
-  forget: async (address: string) => void (await redis.del(keyOf(address))),
-});

@@ -27,8 +27,7 @@ import type { RepoEnv, Site, SiteEnv } from "./site.ts";
 const REPOSITORY = "/repos/:owner/:repo";
 
 export function mountPages(settings: Settings, log: Logger, redis: Redis, probot: Probot): Hono<SiteEnv> {
-  // Pages only read, so there are no writes to pace.
-  const github = new GitHubApp(probot, settings.github, new ThrottleStore(redis, 0));
+  const github = new GitHubApp(probot, settings.github, { throttle: new ThrottleStore(redis, settings.github) });
   const ping = () => pingAsApp(probot);
   const access = new RepoAccess(settings, github, ping, log);
   const overviews = new OverviewStore(redis);

@@ -26,7 +26,8 @@ export async function serveGit(
     const backend = () => runBackend(repo, request, service, body);
     if (!pushing && request.method === "POST") taps.emit("fetch", `${names.owner}/${names.repo}`);
     if (!pushing || request.method !== "POST") return await backend();
-    if (actor.user === hub.bot) await hub.faults.stall(request.method, new URL(request.url).pathname);
+    if (actor.user === hub.bot)
+      await hub.faults.stall({ method: request.method, path: new URL(request.url).pathname, body: "" });
     return await repo.git.exclusively(() => receive(hub, actor, repo, body, backend));
   } catch (error) {
     if (!(error instanceof ApiError)) throw error;

@@ -4,8 +4,10 @@ const lastOfEach = <T>(items: T[], key: (item: T) => string): T[] => [
   ...new Map(items.map((item) => [key(item), item])).values(),
 ];
 
-export const runsOn = (repo: Repo, sha: string): CheckRun[] =>
-  repo.suites.filter((suite) => suite.commit.sha === sha).flatMap((suite) => suite.runs);
+export const suitesOn = (repo: Repo, sha: string): CheckSuite[] =>
+  repo.suites.filter((suite) => suite.commit.sha === sha);
+
+export const runsOn = (repo: Repo, sha: string): CheckRun[] => suitesOn(repo, sha).flatMap((suite) => suite.runs);
 
 /** The last run of each key, with the jobs of the same name that started in the same attempt. */
 function lastWithNamesakes(runs: CheckRun[], key: (run: CheckRun) => string): CheckRun[] {

@@ -5,6 +5,7 @@ import { ProblemError, problemsOf } from "../../lib/problem.ts";
 import { plural } from "../../lib/text/words.ts";
 import { type doctor, EXIT, needsSharedRedis, type Options, type ServerRole } from "../command-line.ts";
 import { type Variables, withStoredCredentials } from "../setup/credentials.ts";
+import { checkAllowance } from "./allowance.ts";
 import { checkGitHub, GITHUB_CHECKS } from "./github.ts";
 import { checkDataFolder, checkProgram, checkRendering, type Program } from "./machine.ts";
 import { checkRedis } from "./redis.ts";
@@ -38,6 +39,7 @@ function partsFor(role: ServerRole, variables: Variables, signal: AbortSignal): 
         return skipped("redis", "Slipway runs its own, which syncs every write and evicts nothing.");
       },
     },
+    { names: ["allowance"], reads: /^(REDIS_URL|SLIPWAY_(DATA_DIR|WRITES_PER_\w+))$/, run: checkAllowance },
     {
       names: programs,
       reads: /^PATH$/,

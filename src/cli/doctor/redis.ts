@@ -9,6 +9,16 @@ import { type Check, checked, failed, failure, warning } from "./report.ts";
 
 const TIMEOUT_MS = 5000;
 
+export const ONE_TRY = {
+  lazyConnect: true,
+  enableReadyCheck: false,
+  failoverDetector: false,
+  retryStrategy: () => null,
+  sentinelRetryStrategy: () => null,
+  connectTimeout: TIMEOUT_MS,
+  commandTimeout: TIMEOUT_MS,
+};
+
 /** The fields of INFO, `appendfsync`, and the `writeError` that a write got. A managed Redis may withhold any. */
 type RedisFacts = Record<string, string | undefined>;
 
@@ -95,13 +105,7 @@ export async function checkRedis(url: string): Promise<Check> {
   const address = parseRedisUrl(url);
   const redis = new Redis({
     ...redisOptions(url),
-    lazyConnect: true,
-    enableReadyCheck: false,
-    failoverDetector: false,
-    retryStrategy: () => null,
-    sentinelRetryStrategy: () => null,
-    connectTimeout: TIMEOUT_MS,
-    commandTimeout: TIMEOUT_MS,
+    ...ONE_TRY,
   });
   // `connect()` rejects only with "connection closed", so keep the first error event.
   let reason: unknown;

@@ -71,7 +71,7 @@ async function observeAwaited({ api, mirror }: Reader, state: PullState, present
 
   const { ignoreChecks, checkGrace: grace } = config.merge;
   const ignored = [...ignoreChecks, ...statusesSetAside(state)];
-  const read = (shas: string[]) => Promise.all(shas.map((sha) => readExternalChecks(api, sha)));
+  const read = (shas: string[]) => readExternalChecks(api, shas);
   const readUsual = async () => usualChecks(await read(await recentHeads(api, pull)), ignored);
   const lacksPast = !record.expected && record.heads.openedWith === undefined && pull.commitCount > 1;
   const parent = lacksPast ? (await readCommit(mirror, pull.head)).parents[0] : undefined;

@@ -11,12 +11,13 @@ import type { Problem } from "../../lib/problem.ts";
 import type { PullRef, RepoRef } from "../../lib/pull-ref.ts";
 import type { Surges } from "../../lib/surge.ts";
 import { matchesName, matchesRepository } from "../../lib/text/patterns.ts";
+import type { Worth } from "../../policy/allowance.ts";
 import type { CommandSet } from "../../policy/commands/command-set.ts";
-import type { Urgency } from "../../policy/facts.ts";
 import type { ResultStorage } from "../../results/index.ts";
 import type { ClusterStore } from "../../store/clusters.ts";
 import type { EnvironmentStore } from "../../store/environments.ts";
 import type { FlakeStore } from "../../store/flakes.ts";
+import type { HeldStore } from "../../store/held.ts";
 import type { Lease } from "../../store/lease.ts";
 import type { MergeQueueStore } from "../../store/merge-queues.ts";
 import type { OverviewStore } from "../../store/overviews.ts";
@@ -50,6 +51,7 @@ export interface Services {
   surges: Surges;
   github: GitHubApp;
   throttle: ThrottleStore;
+  held: HeldStore;
   mirrors: Mirrors;
   environments: EnvironmentStore;
   throwaways: ClusterStore;
@@ -67,7 +69,8 @@ export interface ReconcileContext extends Services {
   failures: number;
   /** The last reconcile threw or was killed, so it may have stored a spec without enqueuing its controller. */
   resumed: boolean;
-  urgency: Urgency;
+  /** What its writes are worth, unless its plan says otherwise. */
+  worth: Worth;
   /** Asks another controller to reconcile the same pull request. */
   enqueue(controller: Controller): Promise<void>;
   /** Throws unless `ref` still names its repository. Call before giving up, or acting on a name alone. */

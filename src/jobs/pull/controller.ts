@@ -2,10 +2,11 @@
 
 import type { Confirm } from "../../features/merge-queue/controller/context.ts";
 import type { Reader } from "../../features/shared/feature.ts";
-import type { PullState } from "../../features/shared/plan/state.ts";
+import type { AssessedState, PullState } from "../../features/shared/plan/state.ts";
 import { isServed, type ReconcileContext, type Reconciler } from "../../features/shared/services.ts";
-import { followOwnWrites } from "../../github/changes.ts";
+import { followOwnWrites, noOwnWrites } from "../../github/changes.ts";
 import type { RepoApi } from "../../github/repo.ts";
+import type { Worth } from "../../policy/allowance.ts";
 import type { Pull } from "../../policy/facts.ts";
 import type { PullRecord } from "../../store/pull-record.ts";
 import { pushesOf } from "../../store/pushes.ts";
@@ -14,7 +15,8 @@ import { RecordKeeper } from "../thread/record-keeper.ts";
 import { apply } from "./apply/index.ts";
 import type { Target } from "./apply/target.ts";
 import { abandon, indexPull } from "./apply/writers.ts";
-import { observePull, observeResults, observeThread, type RoundOne, readerFor } from "./observe/index.ts";
+import { observePull, observeResults, observeThread, type RoundOne } from "./observe/index.ts";
+import { readerFor } from "./observe/reader.ts";
 import { observeStatus } from "./observe/status.ts";
 import type { Status } from "./plan/assess.ts";
 import { planClosed } from "./plan/closed.ts";
@@ -31,7 +33,7 @@ const FAILURES_BEFORE_LOSS = 15;
 export const reconcilePull: Reconciler = async (ctx) => {
   if (!(await isServed(ctx, ctx.ref))) return abandon(ctx);
   const clients = await begin(ctx);
-  let toConfirm: PullState | undefined;
+  let toConfirm: AssessedState | undefined;
   for (let count = 0; count < MAX_OBSERVATIONS; count++) {
     const next = await reconcileOnce(ctx, clients, toConfirm && "merge", toConfirm);
     if (next.do === "finish") return next.requeueInMs;
@@ -49,9 +51,9 @@ export const confirmQueueEntry: Confirm = async (queue) => {
   return next.do === "land" ? next : undefined;
 };
 
-type Clients = Awaited<ReturnType<typeof begin>>;
+type Clients = Pick<Target, "clientFor" | "ownWrites"> & { reading: RepoApi };
 
-async function begin({ github, workQueues, enqueue, ref, lease, urgency, resumed }: ReconcileContext) {
+async function begin({ github, workQueues, enqueue, ref, lease, resumed }: ReconcileContext): Promise<Clients> {
   if (resumed)
     await Promise.all([
       enqueue("runs"),
@@ -59,23 +61,26 @@ async function begin({ github, workQueues, enqueue, ref, lease, urgency, resumed
       enqueue("review"),
       workQueues.enqueue("queue", { pull: pushesOf(ref) }),
     ]);
-  const [reading, writing] = await Promise.all([github.repo(ref), github.repo(ref, lease, urgency)]);
-  return { reading, writing, ownWrites: followOwnWrites(writing, ref.number) };
+  const ownWrites = noOwnWrites();
+  const clients: Partial<Record<Worth, Promise<RepoApi>>> = {};
+  const clientFor = (worth: Worth) =>
+    (clients[worth] ??= github.repo(ref, lease, worth).then((api) => followOwnWrites(api, ref.number, ownWrites)));
+  return { reading: await github.repo(ref), clientFor, ownWrites };
 }
 
 async function reconcileOnce(
   ctx: ReconcileContext,
-  { reading, writing, ownWrites }: Clients,
+  { reading, ...writing }: Clients,
   purpose: Purpose | undefined,
-  toConfirm?: PullState,
+  toConfirm?: AssessedState,
 ): Promise<Next> {
   const { ref, overviews } = ctx;
-  ownWrites.labels.clear();
+  writing.ownWrites.labels.clear();
   const roundOne = await findPull(ctx, reading, toConfirm);
   if (!roundOne) return { do: "finish" };
   const { io, state, news } = await observePull(ctx, reading, roundOne, purpose !== undefined);
 
-  const target = targetFor(ctx, roundOne, { io, state }, writing, ownWrites);
+  const target = targetFor(ctx, roundOne, { io, state }, writing);
   const { keeper } = target;
   await apply(target, planCommands(state, news, FEATURES));
 
@@ -116,7 +121,7 @@ async function reconcileOnce(
 export async function findPull(
   ctx: ReconcileContext,
   api: RepoApi,
-  toConfirm: PullState | undefined,
+  toConfirm: AssessedState | undefined,
 ): Promise<RoundOne | undefined> {
   const { ref } = ctx;
   const roundOne = await observeThread(ctx, api, toConfirm);
@@ -125,22 +130,23 @@ export async function findPull(
   if (!pull || pull.baseRepo.id !== ref.repoId) return abandon(ctx);
   if (pull.baseRepo.owner !== ref.owner || pull.baseRepo.name !== ref.repo) await ctx.assertUnmoved();
   if (!thread) throw new Error("GitHub has the pull request but not yet its thread");
-  // Check and branch webhooks find a pull request by the index, so index it before reading its checks and base.
-  if (!isIndexed(stored, pull)) await indexPull(ctx, pull);
-  return { ...roundOne, pull, thread };
+  if (isIndexed(stored, pull)) return { ...roundOne, pull, thread };
+  // Check and branch webhooks find a pull request by the index. A check's that came too early has left word.
+  await indexPull(ctx, pull);
+  const checks = (await ctx.repos.wasReportedOn(ref, pull.head)) ? undefined : roundOne.reading.checks;
+  return { ...roundOne, pull, thread, reading: { ...roundOne.reading, checks } };
 }
 
 export function targetFor(
   ctx: ReconcileContext,
   { stored, inbox }: RoundOne,
   { io, state }: { io: Reader; state: PullState },
-  api: RepoApi,
-  ownWrites: Target["ownWrites"],
+  writing: Pick<Target, "clientFor" | "ownWrites">,
 ): Target {
   const keeper = new RecordKeeper(ctx, state, stored, inbox.ids);
   const { lease, storage, workQueues, enqueue } = ctx;
-  const writer = { ...io, api, lease, storage, workQueues, enqueue, checkpoint: keeper.save.bind(keeper) };
-  return { ctx, io: writer, keeper, ownWrites };
+  const writer = { ...io, lease, storage, workQueues, enqueue, checkpoint: keeper.save.bind(keeper) };
+  return { ctx, io: writer, keeper, ...writing };
 }
 
 const isIndexed = (record: PullRecord | undefined, { head, baseBranch }: Pull): boolean =>

@@ -3,6 +3,7 @@
 import { sweepSchedules } from "../../features/ci/schedules/prompts.ts";
 import { isInterruption } from "../../features/shared/retry.ts";
 import { isServed, type Services, servesAnyOf } from "../../features/shared/services.ts";
+import { lastChanges } from "../../github/changes.ts";
 import { listInstallations, listRepos } from "../../github/installations.ts";
 import type { RepoRef } from "../../lib/pull-ref.ts";
 import { LeaseLost, withLease } from "../../store/lease.ts";
@@ -34,11 +35,13 @@ export async function recover(
     // First, since a webhook knows more than a listing: a comment's original text, and when a head arrived.
     await attempt(recovery, { part: "redelivery" }, redeliverFailed(recovery));
     for (const repos of installations) {
+      const [first] = repos;
+      const changes = first && (await lastChanges(services.github.client(first.installationId), repos));
       for (const repo of repos) {
         if (signal?.aborted) return undefined;
         if (services.github.reserveLasts(repo.installationId) > 0) break;
         const about = { repository: `${repo.owner}/${repo.repo}` };
-        if (!(await attempt(recovery, about, sweepRepository(recovery, repo)))) break;
+        if (!(await attempt(recovery, about, sweepRepository(recovery, repo, changes?.get(repo.repoId))))) break;
       }
     }
     await store.saveProgress(lease, { ...progress, searchedAtMs });

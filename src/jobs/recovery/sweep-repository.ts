@@ -35,23 +35,32 @@ const CALLS_PER_REPOSITORY = 10;
 /** A thread's new record reaches no further back than this. */
 const LOOK_BACK_SECONDS = 7 * 86_400;
 
-export async function sweepRepository(recovery: Recovery, repo: RepoRef): Promise<void> {
-  const { github, repos, store, lease, mergeQueues, workQueues } = recovery;
+/** `changedAt` is when any of its threads last changed, if that is known. */
+export async function sweepRepository(recovery: Recovery, repo: RepoRef, changedAt = Infinity): Promise<void> {
+  const { github, repos, mergeQueues, workQueues } = recovery;
   const watchedSince = await repos.watchedSinceIfEver(repo);
   if (watchedSince === undefined) return;
-  const api = await github.repo(repo);
-  const sweep: RepoSweep = { ...recovery, repo, api, watchedSince };
+  const sweep: RepoSweep = { ...recovery, repo, api: await github.repo(repo), watchedSince };
+  const calls = await sweepListings(sweep, changedAt);
+  await enqueueAwaitingMerge(sweep);
+  await checkGreenGates(sweep);
+  if ((await mergeQueues.record(repo))?.branches.length) await workQueues.enqueue("queue", { pull: pushesOf(repo) });
+  await takeSecondLooks(sweep, CALLS_PER_REPOSITORY - calls);
+}
+
+/** Gives the number of calls made. */
+async function sweepListings(sweep: RepoSweep, changedAt: number): Promise<number> {
+  const { store, lease, repo, watchedSince } = sweep;
   const marks = await store.marks(repo);
   const earliest = Math.max(watchedSince, Math.floor(Date.now() / 1000) - LOOK_BACK_SECONDS);
+  if (changedAt < (marks ? (marks.quietFrom ?? 0) : earliest)) return 0;
 
   const pulls = await sweepPulls(sweep, Math.max(marks?.pulls ?? earliest, watchedSince));
   const spare = CALLS_PER_REPOSITORY - pulls.calls;
   const comments = await sweepComments(sweep, Math.max(marks?.comments ?? earliest, watchedSince), spare);
-  await store.saveMarks(lease, repo, { pulls: pulls.mark, comments: comments.mark });
-  await enqueueAwaitingMerge(sweep);
-  await checkGreenGates(sweep);
-  if ((await mergeQueues.record(repo))?.branches.length) await workQueues.enqueue("queue", { pull: pushesOf(repo) });
-  await takeSecondLooks(sweep, spare - comments.calls);
+  const quietFrom = comments.isWhole ? pulls.mark : undefined;
+  await store.saveMarks(lease, repo, { pulls: pulls.mark, comments: comments.mark, quietFrom });
+  return pulls.calls + comments.calls;
 }
 
 /** Enqueues the pull requests that have changed. Gives the next mark, and the number of calls made. */
@@ -103,12 +112,15 @@ async function takeSecondLooks(sweep: RepoSweep, calls: number): Promise<void> {
     left -= digest?.checks ? 3 : 1;
     if (left < 0) return;
     // Before reading, so that a reconcile which ends meanwhile can ask for another second look.
-    await repos.noteSecondLook(lease, pull, digest?.checks !== undefined);
+    await repos.noteSecondLook(lease, pull, digest?.checks ? nextLookMs(digest) : undefined);
     // If the read fails, fall back on a reconcile, which is retried until it succeeds.
     const isSame = digest && (await isAsDigested(api, number, digest).catch(() => false));
     if (!isSame) await enqueueChanged(sweep, pull);
   }
 }
+
+/** A result that hasn't come for days seldom does, so the looks for it grow apart. */
+const nextLookMs = ({ until }: Digest): number => Date.now() + Math.max(0, Math.round((Date.now() - until * 1000) / 4));
 
 async function isAsDigested(api: RepoApi, number: number, { reviews, checks, head }: Digest) {
   if (reviewsHash(await reviewStates(api, number)) !== reviews) return false;
@@ -128,7 +140,7 @@ async function sweepComments(
   sweep: RepoSweep,
   from: number,
   quietPages: number,
-): Promise<{ mark: number; calls: number }> {
+): Promise<{ mark: number; calls: number; isWhole: boolean }> {
   let [mark, page, quiet] = [from, 1, 0];
   for (let calls = 1; ; calls++) {
     const { items, isLast, readAt } = await changedComments(sweep.api, mark, page);
@@ -137,7 +149,7 @@ async function sweepComments(
     const reached = items.at(-1)?.updatedAt ?? 0;
     // The mark stays put while nobody comments, so that the same request gets a 304.
     const next = Math.min(isLast ? reached + 2 : reached, readAt - LAG_SECONDS);
-    if (isLast || (quiet >= quietPages && next > from)) return { mark: Math.max(from, next), calls };
+    if (isLast || (quiet >= quietPages && next > from)) return { mark: Math.max(from, next), calls, isWhole: isLast };
     // An edit moves a comment to the end and shifts the pages, so page numbers are used only within one second.
     [mark, page] = reached > mark ? [reached, 1] : [mark, page + 1];
   }

@@ -4,6 +4,7 @@ import { reconcileReview } from "../../features/manifest-review/controller.ts";
 import type { ReconcileContext, Reconciler } from "../../features/shared/services.ts";
 import { enqueueLine } from "../../features/staging/controller/place.ts";
 import type { Controller } from "../../store/queues.ts";
+import { reconcileBases } from "../base/controller.ts";
 import { giveUpSlots } from "../give-up-slots.ts";
 import { reconcileIssue } from "../issue.ts";
 import { watchPull } from "./pull.ts";
@@ -20,6 +21,7 @@ const RECONCILERS: Record<Controller, Reconciler> = {
   // An issue's commands leave no task, reaction or reply in shadow mode.
   issue: reconcileIssue,
   review: reconcileReview,
+  base: reconcileBases,
   // Pods from before the mode began end at their deadline. Other repositories mustn't wait for their slots.
   runs: giveUpSlots,
   staging: leaveLine,

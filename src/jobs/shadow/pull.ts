@@ -3,7 +3,7 @@
 import { isServed, type ReconcileContext, type Reconciler } from "../../features/shared/services.ts";
 import { isUnknownCommit } from "../../git/mirror.ts";
 import { readCommit } from "../../git/patch.ts";
-import { followOwnWrites } from "../../github/changes.ts";
+import { noOwnWrites } from "../../github/changes.ts";
 import type { RepoApi } from "../../github/repo.ts";
 import type { Pull } from "../../policy/facts.ts";
 import { FEATURES } from "../features.ts";
@@ -50,7 +50,7 @@ const endedInPeriod = async (ctx: ReconcileContext, { closedAt = 0 }: Pull): Pro
 async function watchOnce(ctx: ReconcileContext, api: RepoApi, found: RoundOne): Promise<number | undefined> {
   const { overviews, ref } = ctx;
   const { io, state, news } = await observePull(ctx, api, found, false);
-  const target = targetFor(ctx, found, { io, state }, api, followOwnWrites(api, ref.number));
+  const target = targetFor(ctx, found, { io, state }, { clientFor: async () => api, ownWrites: noOwnWrites() });
   const { keeper } = target;
   // The keeper saves the whole record, and the inbox may have put work there.
   keeper.state = { ...state, record: { ...state.record, mergeGroup: undefined } };

@@ -115,6 +115,14 @@ export function checkProblems(results: readonly CheckResult[], required: string[
 
   const about = (names: string[], cause: (names: string) => string, remedy: string): Problem[] =>
     names.length > 0 ? [{ cause: cause(listed(unique(names).map(quoted), "and", 30)), remedy }] : [];
+  const waits = [
+    ...about(plainly("pending"), (names) => `Waiting for ${names}.`, "Nothing to do unless it hangs."),
+    ...about(
+      absent,
+      (names) => `No result yet from required ${names}.`,
+      "If none comes, start that CI, or correct the name in `merge.requiredChecks` or the branch's protection.",
+    ),
+  ];
   return [
     ...unique(counted.flatMap(({ problem }) => problem ?? [])),
     ...about(
@@ -122,12 +130,7 @@ export function checkProblems(results: readonly CheckResult[], required: string[
       (names) => `${names} failed.`,
       "Push a fix, or run it again: `/retest` does that for GitHub Actions.",
     ),
-    ...about(plainly("pending"), (names) => `Waiting for ${names}.`, "Nothing to do unless it hangs."),
-    ...about(
-      absent,
-      (names) => `No result yet from required ${names}.`,
-      "If none comes, start that CI, or correct the name in `merge.requiredChecks` or the branch's protection.",
-    ),
+    ...waits.map((problem): Problem => ({ ...problem, justWaits: true })),
   ];
 }
 

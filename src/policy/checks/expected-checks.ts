@@ -210,6 +210,7 @@ export function awaitedChecks(
       ...all(starting, (names) => ({
         cause: `Waiting for ${names} to start.`,
         remedy: `Nothing to do: what doesn't start within ${lengthOfTime(grace)} isn't waited for.`,
+        justWaits: true,
       })),
     ],
     lapsesAt: starting.length > 0 ? since + grace : undefined,

@@ -139,7 +139,7 @@ function unmetNeeds(needed: RunView[]): Problem | undefined {
   const [failed, pending] = [names("failed"), names("pending")];
   const remedy = "It starts once that passes.";
   if (failed.length > 0) return { cause: `It needs ${listed(failed)}, which failed.`, remedy };
-  return pending.length > 0 ? { cause: `It waits for ${listed(pending)}.`, remedy } : undefined;
+  return pending.length > 0 ? { cause: `It waits for ${listed(pending)}.`, remedy, justWaits: true } : undefined;
 }
 
 export function runProblem({ definition, heldBack, outcome, waiver }: RunView): Problem | undefined {

@@ -12,11 +12,13 @@ import {
   sectionPath,
 } from "../../config/page-urls.ts";
 import type { RepoRef } from "../../lib/pull-ref.ts";
+import { backlogProblem } from "../../policy/allowance.ts";
 import { isShadowed } from "../../policy/shadow.ts";
+import { readBacklog } from "../../store/backlog.ts";
 import { assetPath, assetText } from "../assets.ts";
 import type { Viewer } from "../auth/access.ts";
 import type { Site } from "../site.ts";
-import { BOAT, type Content, type Html, notice, sentence } from "./parts.ts";
+import { BOAT, type Content, type Html, notice, problemText, sentence } from "./parts.ts";
 
 const STYLESHEETS = ["base.css", "parts.css", "pages.css"];
 const MARK = raw(assetText("icon.svg").trim());
@@ -39,7 +41,7 @@ const IN_SHADOW = notice(
 
 interface Page {
   title: string;
-  repo?: Pick<RepoRef, "owner" | "repo">;
+  repo?: Pick<RepoRef, "owner" | "repo"> & Partial<RepoRef>;
   section?: (typeof TABS)[number][0];
   /** Top-level elements are stacked with a gap between them. */
   body: Content;
@@ -87,6 +89,9 @@ const tabs = (repo: NonNullable<Page["repo"]>, section: Page["section"], isWatch
 export async function page(context: Context, site: Site, content: Page): Promise<Response> {
   const { title, repo, section, body, assets = [], status } = content;
   const isWatched = repo !== undefined && isShadowed(site.settings, repo);
+  const backlog =
+    repo?.installationId &&
+    backlogProblem(await readBacklog(site.redis, site.settings.github, repo.installationId, repo.repoId));
   const document = await html`<!doctype html>
 <html lang="en">
 <head>
@@ -112,7 +117,7 @@ export async function page(context: Context, site: Site, content: Page): Promise
     </div>
     ${repo && tabs(repo, section, isWatched)}
   </header>
-  <main class="wrap" id="content" tabindex="-1">${isWatched && IN_SHADOW}${body}</main>
+  <main class="wrap" id="content" tabindex="-1">${isWatched && IN_SHADOW}${backlog && notice("warn", problemText(backlog))}${body}</main>
 </body>
 </html>`;
   return context.html(document, status);

@@ -33,7 +33,7 @@ export const reconcilePushes: Reconciler = async (ctx) => {
   await ctx.assertUnmoved();
   if (!(await isServed(ctx, ref))) return abandon();
 
-  const api = await ctx.github.repo(ref, lease, ctx.urgency);
+  const api = await ctx.github.repo(ref, lease, ctx.worth);
   const record = structuredClone(stored);
   try {
     await takeInbox(ctx, api, record, inbox.events);

@@ -36,7 +36,7 @@ export const reconcileSchedules: Reconciler = async (ctx) => {
   await save({ ended });
   if (ended.length > 0 && wantedRunsOf(record).length === 0) await ctx.mirrors.of(ref).release();
 
-  const api = await ctx.github.repo(ref, lease, ctx.urgency);
+  const api = await ctx.github.repo(ref, lease, ctx.worth);
   const due = takeTicks(record.schedules, ticks);
   const hasStrayTicks = [...ticks.keys()].some((id) => !record.schedules.some((each) => each.id === id));
   if (due.length > 0 || hasStrayTicks || !isDeepStrictEqual(prompts, record.synced?.prompts)) {

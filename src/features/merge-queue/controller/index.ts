@@ -27,7 +27,7 @@ export async function reconcileQueue(ctx: ReconcileContext, confirm: Confirm): P
     return undefined;
   }
 
-  const api = await ctx.github.repo(ref, ctx.lease, ctx.urgency);
+  const api = await ctx.github.repo(ref, ctx.lease, ctx.worth);
   if (!stored) {
     const recall = recallFreezes({ ...ctx, api }).then(() => strayRefs(api));
     // A repository that is empty or gone has no refs to list.

@@ -26,7 +26,8 @@ const THREADS_AGAIN_MS = 60_000;
 
 export function baseBranchGate({ pull, base, record }: PullState, { parents, bypassed }: SeenBase): Contribution {
   const finished = base ? finishedBaseProblems(pull.baseBranch, base.tip, parents) : [];
-  if (!bypassed) return { blockers: finished };
+  const restsOnBaseTip = parents.some(({ state }) => state === "merged");
+  if (!bypassed) return { blockers: finished, restsOnBaseTip };
   const { rulesets, queuesPastClassic, facts } = bypassed;
   return {
     blockers: [
@@ -34,6 +35,7 @@ export function baseBranchGate({ pull, base, record }: PullState, { parents, byp
       ...rulesets.flatMap(({ name, demands }) => rulesetProblems(name, demands, facts)),
       ...(queuesPastClassic ? classicReviewProblems(facts.reviewDecision) : []),
     ],
+    restsOnBaseTip,
     requeueInMs: facts.unresolvedThreads && commandStateOf(record.ledger).merge ? THREADS_AGAIN_MS : undefined,
   };
 }

@@ -1,15 +1,18 @@
 // Performs a plan's writes. Nothing else saves a pull request's record, or writes about it to GitHub.
 
 import type { Result } from "../../../features/shared/feature.ts";
+import { HeldBack } from "../../../github/errors.ts";
 import { mergePull, safeMessage } from "../../../github/pulls.ts";
 import { showComment } from "../../../github/thread.ts";
 import { allFinished } from "../../../lib/collections.ts";
+import { worthier } from "../../../policy/allowance.ts";
 import { postAnswers, runTasks, sendReactions } from "../../thread/pending-work.ts";
 import { afterRefusedMerge } from "../plan/open.ts";
-import { schedule, soonest, type Write, type WriteOf } from "../plan/writes.ts";
+import { schedule, soonest, type Write, type WriteOf, worthOf } from "../plan/writes.ts";
 import { isOvertaken } from "./overtaken.ts";
 import type { Target } from "./target.ts";
 import {
+  cancelChecks,
   closeGate,
   indexPull,
   leaveHead,
@@ -22,19 +25,34 @@ import {
 } from "./writers.ts";
 
 /** The writes that only show a plan, and that a newer plan makes anew. */
-const YIELDING: Write["type"][] = ["comment", "labels", "checks"];
+const SHOWING: Write["type"][] = ["comment", "labels", "cancel-checks", "checks"];
+/** These record that every other write is out. */
+const CONCLUDING: Write["type"][] = ["settle", "digest"];
 
+/** A write that only shows something keeps no other waiting when it is held back. `HeldBack` is thrown at the end. */
 export async function apply(target: Target, writes: Write[]): Promise<Omit<Result, "patch">> {
   const results: (Result | undefined)[] = [];
-  for (const batch of schedule(writes)) {
-    if (batch.some(({ type }) => YIELDING.includes(type)) && (await isOvertaken(target))) return { reread: "now" };
-    const made = batch.map(async (write) => {
-      const result = await perform(target, write);
+  let held: HeldBack | undefined;
+  const make = async (write: Write) => {
+    try {
+      const worth = worthOf(write, target.ctx.worth);
+      const io = worth ? { ...target.io, api: await target.clientFor(worth) } : target.io;
+      const result = await perform({ ...target, io }, write);
       if (result?.patch || write.after) await target.keeper.save({ ...result?.patch, ...write.after });
       return result;
-    });
-    results.push(...(await allFinished(made)));
+    } catch (error) {
+      if (!(error instanceof HeldBack)) throw error;
+      held = new HeldBack(error.delayMs, worthier(error.worth, held?.worth));
+      if (SHOWING.includes(write.type)) return undefined;
+      throw held;
+    }
+  };
+  for (const batch of schedule(writes)) {
+    if (held && batch.some(({ type }) => CONCLUDING.includes(type))) throw held;
+    if (batch.some(({ type }) => SHOWING.includes(type)) && (await isOvertaken(target))) return { reread: "now" };
+    results.push(...(await allFinished(batch.map(make))));
   }
+  if (held) throw held;
   return {
     reread: results.find((result) => result?.reread)?.reread,
     requeueInMs: soonest(...results.map((result) => result?.requeueInMs)),
@@ -80,6 +98,8 @@ async function perform(target: Target, write: Write): Promise<Result | undefined
       return showLabels(target, write);
     case "checks":
       return showChecks(target, write);
+    case "cancel-checks":
+      return cancelChecks(target, write);
     case "effect":
       return write.feature.effects?.[write.effect.type]?.(io, keeper.state, write.effect);
     case "digest":

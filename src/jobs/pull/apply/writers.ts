@@ -20,9 +20,6 @@ import type { Target } from "./target.ts";
 
 // GitHub's merge button trusts a green gate, so the gate is green only while Slipway would merge.
 
-/** A client whose writes wait for no other write. */
-const retracting = ({ github, ref, lease }: ReconcileContext) => github.repo(ref, lease, "retraction");
-
 /** How long a twin gets to read its news, before the gate is tried again. */
 const TWIN_READ_MS = 1000;
 
@@ -35,11 +32,11 @@ async function enqueueTwins({ redis, repos, workQueues, ref }: ReconcileContext,
 }
 
 export async function closeGate(
-  { ctx, keeper: { state } }: Target,
+  { io, keeper: { state } }: Target,
   { own, report }: WriteOf<"close-gate">,
 ): Promise<undefined> {
   const linked = { ...report, detailsUrl: urlOf(state, pullPath(state.ref)) };
-  await showCheck(await retracting(ctx), state.pull, inTheLead(own, state.pull.number, report), linked);
+  await showCheck(io.api, state.pull, inTheLead(own, state.pull.number, report), linked);
 }
 
 export async function markGate({ ctx, keeper }: Target, { isClear, roles }: WriteOf<"mark-gate">): Promise<undefined> {
@@ -57,7 +54,7 @@ export async function leaveHead({ ctx, io, keeper }: Target, { gate }: WriteOf<"
     const hasLanded = pull.state === "merged" && gate.head === pull.head;
     const shown = hasLanded ? undefined : latestOwn((await readChecks(io.api, gate.head)).own, pull.number, GATE_CHECK);
     if (shown?.state === "success")
-      await cancelCheck(await retracting(ctx), shown.id, "This commit is no longer the head of an open pull request.");
+      await cancelCheck(io.api, shown.id, "This commit is no longer the head of an open pull request.");
     await setGreenGate(ctx.lease, ctx.ref);
   }
   await enqueueTwins(ctx, gate.head);
@@ -79,31 +76,41 @@ export async function showLabels(
 
 /** Twins share only the gate. If their other checks competed to be the latest, they would be rewritten for ever. */
 export async function showChecks(target: Target, { own, reports, hasTwins }: WriteOf<"checks">): Promise<Result> {
-  const { api } = target.io;
-  const { state } = target.keeper;
-  const { pull, record, ref } = state;
-  const isReported = (check: { name: string }) => reports.some(({ name }) => name === check.name);
-  const stillShown = (check: { name: string; sha: string }) =>
-    check.sha === pull.head && (isReported(check) || record.runs.some((run) => run.check === check.name));
+  const { io, keeper } = target;
+  const { state } = keeper;
+  const { pull, ref } = state;
+  for (const report of reports) {
+    if (report.name === GATE_CHECK && report.state === "success" && !isGreen(own)) {
+      if (await isOvertaken(target)) return { reread: "now" };
+      if (hasTwins && (await twinMayObject(target))) return { requeueInMs: TWIN_READ_MS };
+    }
+    const path = report.runId && report.name !== REVIEW_CHECK ? runPath(ref, report.runId) : pullPath(ref);
+    const known = hasTwins && report.name !== GATE_CHECK ? own : inTheLead(own, pull.number, report);
+    const id = await showCheck(io.api, pull, known, { ...report, detailsUrl: urlOf(state, path) });
+    const isUnfinishedRun = "runId" in report && (report.state === "queued" || report.state === "in_progress");
+    // At once, since the next write may have to wait until after a push.
+    const { openChecks } = keeper.state.record;
+    const listed = openChecks.find(({ name, sha }) => name === report.name && sha === pull.head);
+    if (listed?.id === (isUnfinishedRun ? id : undefined)) continue;
+    const opened = isUnfinishedRun ? [{ id, name: report.name, sha: pull.head }] : [];
+    await keeper.save({ openChecks: [...openChecks.filter((each) => each !== listed), ...opened] });
+  }
+  return {};
+}
+
+/** Cancels the unfinished checks of runs that are no longer wanted. */
+export async function cancelChecks({ io, keeper }: Target, { reported }: WriteOf<"cancel-checks">): Promise<undefined> {
+  const { pull, record } = keeper.state;
+  const stillShown = ({ name, sha }: { name: string; sha: string }) =>
+    sha === pull.head && (reported.includes(name) || record.runs.some((run) => run.check === name));
   const why =
     pull.state === "open"
       ? "A push or a change of configuration superseded it."
       : `The pull request was ${pull.state}.`;
-  for (const { id } of record.openChecks.filter((check) => !stillShown(check))) await cancelCheck(api, id, why);
-
-  const open = record.openChecks.filter((check) => stillShown(check) && !isReported(check));
-  for (const report of reports) {
-    if (report.name === GATE_CHECK && report.state === "success" && !isGreen(own)) {
-      if (await isOvertaken(target)) return { patch: { openChecks: open }, reread: "now" };
-      if (hasTwins && (await twinMayObject(target))) return { patch: { openChecks: open }, requeueInMs: TWIN_READ_MS };
-    }
-    const path = report.runId && report.name !== REVIEW_CHECK ? runPath(ref, report.runId) : pullPath(ref);
-    const known = hasTwins && report.name !== GATE_CHECK ? own : inTheLead(own, pull.number, report);
-    const id = await showCheck(api, pull, known, { ...report, detailsUrl: urlOf(state, path) });
-    const isUnfinishedRun = "runId" in report && (report.state === "queued" || report.state === "in_progress");
-    if (isUnfinishedRun) open.push({ id, name: report.name, sha: pull.head });
+  for (const { id } of record.openChecks.filter((check) => !stillShown(check))) {
+    await cancelCheck(io.api, id, why);
+    await keeper.save({ openChecks: keeper.state.record.openChecks.filter((each) => each.id !== id) });
   }
-  return { patch: { openChecks: open } };
 }
 
 export async function showGroupChecks(

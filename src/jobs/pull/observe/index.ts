@@ -1,17 +1,16 @@
 // Reads all the inputs of a plan, in two rounds of requests to GitHub. Nothing here writes.
 
 import type { Reader } from "../../../features/shared/feature.ts";
-import type { PullState } from "../../../features/shared/plan/state.ts";
+import type { AssessedState, PullState } from "../../../features/shared/plan/state.ts";
 import type { ReconcileContext } from "../../../features/shared/services.ts";
-import { type CommitChecks, readChecks } from "../../../github/checks.ts";
-import { readOpenAtHead, readProposals } from "../../../github/earlier-checks.ts";
+import { listWorkflowRuns } from "../../../github/checks.ts";
 import { unlessMissing, unlessStatus } from "../../../github/errors.ts";
+import { type PullReading, queryPull } from "../../../github/pull-query.ts";
 import { readPull } from "../../../github/pulls.ts";
 import type { RepoApi } from "../../../github/repo.ts";
 import { readBaseBranch, readCollaborators, readRoles } from "../../../github/repository.ts";
 import { readThread, type Thread } from "../../../github/thread.ts";
 import { readTimeline } from "../../../github/timeline.ts";
-import type { Proposal } from "../../../policy/checks/other-bases.ts";
 import { commandStateOf } from "../../../policy/command-log.ts";
 import type { Message } from "../../../policy/commands/message.ts";
 import { triesToUnhold } from "../../../policy/commands/unlifted-holds.ts";
@@ -24,6 +23,7 @@ import { takeInbox, takeMessages } from "../../thread/plan/inbox.ts";
 import type { News } from "../plan/commands.ts";
 import { unrecordedApprovals, withApprovingReviews, withSureCommit } from "../plan/reviews.ts";
 import { observeGit } from "./git.ts";
+import { readerFor } from "./reader.ts";
 import { observeHistory } from "./timeline.ts";
 
 type Results = Pick<PullState, "runResults" | "stagingStatus">;
@@ -33,8 +33,8 @@ export async function observeResults({ pulls, ref }: Pick<Reader, "pulls" | "ref
   return { runResults, stagingStatus };
 }
 
-/** Round one: the pull request and its thread. Either is undefined where GitHub doesn't find it. */
-export async function observeThread(ctx: ReconcileContext, api: RepoApi, toConfirm: PullState | undefined) {
+/** Round one: the pull request, its thread and its checks. Either is undefined where GitHub doesn't find it. */
+export async function observeThread(ctx: ReconcileContext, api: RepoApi, toConfirm: AssessedState | undefined) {
   const { pulls, ref } = ctx;
   // Read the inbox first, so that GitHub's answers are at least as new as its events.
   const [inbox, stored, reviewResult, results] = await Promise.all([
@@ -43,9 +43,16 @@ export async function observeThread(ctx: ReconcileContext, api: RepoApi, toConfi
     pulls.reviewResult(ref),
     observeResults(ctx),
   ]);
-  const repeated = toConfirm && repeatRoundTwo(ctx, api, toConfirm);
-  const [pull, thread] = await Promise.all([readPull(api, ref.number), unlessMissing(readThread(api, ref.number))]);
-  return { inbox, stored, pull, thread, repeated, results: { ...results, reviewResult } };
+  // Consent is what brings a green gate near, and with it the search for twins.
+  const mayOpen = stored?.ledger.length || stored?.gate?.isClear || inbox.events.some(({ type }) => type === "message");
+  const querying = queryPull(api, ref.number, mayOpen ? stored?.lastRead?.headBranch : undefined);
+  const repeated = toConfirm && repeatRoundTwo(ctx, api, toConfirm, querying);
+  const reading = await querying;
+  const [pull, thread] = await Promise.all([
+    reading.pull ?? readPull(api, ref.number),
+    unlessMissing(readThread(api, ref.number, reading.thread)),
+  ]);
+  return { inbox, stored, pull, thread, reading, repeated, results: { ...results, reviewResult } };
 }
 
 const hasMoved = (before: Pull, now: Pull): boolean =>
@@ -60,7 +67,7 @@ export type RoundOne = Awaited<ReturnType<typeof observeThread>> & {
 
 /** Round two: the history, the rules, the roles and the checks that round one has named, and then git. */
 export async function observePull(ctx: ReconcileContext, api: RepoApi, roundOne: RoundOne, isConfirming: boolean) {
-  const { inbox, stored, thread, results, repeated, beforeMerge, pull: first } = roundOne;
+  const { inbox, stored, thread, results, reading, repeated, beforeMerge, pull: first } = roundOne;
   const opened = await openRecord(ctx, first, stored);
   const { record: told, heard, events } = takeInbox(opened, inbox.events);
   const missed = await findMissedCommands(api, { subject: first, thread, record: told }, heard);
@@ -71,7 +78,12 @@ export async function observePull(ctx: ReconcileContext, api: RepoApi, roundOne:
     ...missed.history.filter((message) => triesToUnhold(message, COMMANDS)),
   ]);
   const askAbout = (pull: Pull) =>
-    observeRepository(readerFor(ctx, api, pull), { pull, record: told, isConfirming }, toJudge, people);
+    observeRepository(
+      readerFor(ctx, api, pull, pull === first ? reading : {}),
+      { pull, record: told, isConfirming, allowedMethods: reading.allowedMethods },
+      toJudge,
+      people,
+    );
   const isAsBefore = repeated && !hasMoved(repeated.pull, first) && people.every((it) => repeated.people.includes(it));
   const again = isAsBefore && toJudge.length === 0 ? repeated : undefined;
 
@@ -99,7 +111,7 @@ export async function observePull(ctx: ReconcileContext, api: RepoApi, roundOne:
     record: {
       ...record,
       rebases,
-      lastRead: pull.state === "open" ? { hasOwners: ownership !== undefined } : undefined,
+      lastRead: pull.state === "open" ? { hasOwners: ownership !== undefined, headBranch: pull.headBranch } : undefined,
     },
     mergeMethods: rules.base?.mergeMethods ?? [],
     mergedByGitHub: mergedByGitHub(pull, rules.base?.hasNativeQueue ?? false),
@@ -112,24 +124,6 @@ export async function observePull(ctx: ReconcileContext, api: RepoApi, roundOne:
 }
 
 // Round two's questions about the repository: its rules, people's roles, the base branch and the head's checks.
-
-export function readerFor(ctx: ReconcileContext, api: RepoApi, pull: Pull): Reader {
-  const { ref, log, configSchema, pulls, repos, mergeQueues, flakes } = ctx;
-  let checks: Promise<CommitChecks> | undefined;
-  let open: ReturnType<Reader["openAtHead"]> | undefined;
-  const proposals = new Map<string, Promise<Proposal[]>>();
-  return {
-    ...{ api, ref, log, configSchema, pulls, repos, mergeQueues, flakes },
-    mirror: ctx.mirrors.of(ref),
-    checks: () => (checks ??= readChecks(api, pull.head)),
-    openAtHead: () => (open ??= readOpenAtHead(api, pull.head, "recent")),
-    proposals(twins) {
-      const reading = proposals.get(twins.join()) ?? readProposals(api, pull, twins);
-      proposals.set(twins.join(), reading);
-      return reading;
-    },
-  };
-}
 
 /** Everyone whose role the commands or the gate may ask for. */
 function peopleOf(
@@ -149,9 +143,13 @@ function peopleOf(
   ].map(({ author }) => author);
 }
 
+interface Known extends Pick<PullState, "pull" | "record" | "isConfirming"> {
+  allowedMethods: Parameters<typeof readBaseBranch>[2];
+}
+
 async function observeRepository(
   io: Reader,
-  { pull, record, isConfirming }: Pick<PullState, "pull" | "record" | "isConfirming">,
+  { pull, record, isConfirming, allowedMethods }: Known,
   messages: Message[],
   people: string[],
 ) {
@@ -172,19 +170,26 @@ async function observeRepository(
   const [rules, roles, base] = await Promise.all([
     observeRules(io, pull, messages, { baseBranch: pull.baseBranch, isConfirming }),
     readPeople(),
-    isOpen ? unlessMissing(readBaseBranch(api, pull.baseBranch)) : undefined,
+    isOpen ? unlessMissing(readBaseBranch(api, pull.baseBranch, allowedMethods)) : undefined,
   ]);
   const known = { ...rules, ...roles, pull, commandLog: record.ledger, isConfirming };
   return { ...rules, ...roles, base, io, groups: await observePullGroups(api, known, messages) };
 }
 
 /** Before a merge, the head, the base and the people are known, so round two needn't wait for round one. */
-function repeatRoundTwo(ctx: ReconcileContext, api: RepoApi, earlier: PullState) {
+function repeatRoundTwo(ctx: ReconcileContext, api: RepoApi, earlier: AssessedState, querying: Promise<PullReading>) {
   const { pull, record } = earlier;
   const people = peopleOf(earlier, []);
   const timeline = readTimeline(api, pull);
-  const repository = observeRepository(readerFor(ctx, api, pull), { pull, record, isConfirming: true }, [], people);
-  // Both go unused if round one finds a change.
-  void Promise.allSettled([timeline, repository]);
+  const workflowRuns = earlier.workflowRuns.length > 0 ? listWorkflowRuns(api, pull.head) : undefined;
+  const reading = querying.then((read) => ({
+    ...read,
+    checks: { ...read.checks, ...(workflowRuns && { workflowRuns }) },
+  }));
+  const allowedMethods = querying.then((read) => read.allowedMethods);
+  const known = { pull, record, isConfirming: true, allowedMethods };
+  const repository = observeRepository(readerFor(ctx, api, pull, reading), known, [], people);
+  // All go unused if round one finds a change.
+  void Promise.allSettled([timeline, repository, workflowRuns]);
   return { pull, people, timeline, repository };
 }

@@ -51,7 +51,11 @@ export function assessPull({ state: observed, checks, twins, features }: Status,
   const refusal = record.refusal?.head === pull.head ? record.refusal : undefined;
   const assessment: Assessment = {
     ...alone,
-    ...(shared?.blocks && { blockers: [shared.problem], lacksOnlyChecks: false }),
+    ...(shared?.blocks && {
+      blockers: [shared.problem],
+      steady: { problems: [shared.problem], toPass: [] },
+      lacksOnlyChecks: false,
+    }),
     ...(shared && !shared.blocks && { sections: [problemText(shared.problem), ...alone.sections] }),
     refusal: refusal?.reason,
   };

@@ -27,7 +27,7 @@ export function planClosed(
     writes: [
       ...writes,
       { type: "comment", topic: "status", comment: closedStatusComment(state.pull) },
-      { type: "checks", own: [], reports: [], hasTwins: false },
+      { type: "cancel-checks", reported: [] },
       { type: "answers", followsEffects: true },
       { type: "settle", patch: { ...joint.settled, owesEffects: undefined } },
     ],

@@ -1,15 +1,14 @@
 // What a reconcile has accounted for, in a form that a sweep can compare with GitHub's listings.
-import { createHash } from "node:crypto";
+
 import { runChecksOf } from "../../../features/shared/plan/run-specs.ts";
 import type { AssessedState } from "../../../features/shared/plan/state.ts";
 import type { ListedPull, OwnWrites } from "../../../github/changes.ts";
 import { latestAttempts } from "../../../policy/checks/standing-checks.ts";
 import type { ExternalCheck, Pull } from "../../../policy/facts.ts";
+import { hashOf } from "../../../policy/hash.ts";
 import type { Overview } from "../../../policy/overview.ts";
 import type { Digest } from "../../../store/repos.ts";
-
-const hashOf = (parts: string[]): string =>
-  createHash("sha256").update(JSON.stringify(parts)).digest("base64url").slice(0, 16);
+import { footingOf } from "../../base/plan/footing.ts";
 
 function shapeOf(pull: Pick<Pull, "head" | "baseBranch" | "title" | "body" | "draft" | "labels">): string {
   const labels = new Set(pull.labels.map((name) => name.toLowerCase()));
@@ -56,5 +55,6 @@ export function planDigest(state: AssessedState, checks: ExternalCheck[], overvi
     reviews: reviewsHash(thread.reviews),
     checks: outstanding > 0 ? checksHash(checks) : undefined,
     awaitsMerge: record.active && mergeWanted && blockerCount > 0 && blockerCount <= outstanding,
+    footing: footingOf(state),
   };
 }

@@ -7,10 +7,12 @@ import { hasName } from "../../../lib/text/patterns.ts";
 import { shortSha } from "../../../lib/text/words.ts";
 import { GATE_CHECK, inTheLead, isGreen } from "../../../policy/checks/own-checks.ts";
 import { commandStateOf, keyOf } from "../../../policy/command-log.ts";
+import { readMarker } from "../../../policy/comment.ts";
 import { APPROVED_LABEL, definitionOf, labelDefinitions } from "../../../policy/labels.ts";
 import { afterRefusal, waitAfter, withRefusal } from "../../../policy/refusals.ts";
 import type { GreenGate } from "../../../store/repos.ts";
 import { assessPull, type Status } from "./assess.ts";
+import { planCheckWrites } from "./checks.ts";
 import type { News } from "./commands.ts";
 import { planDigest } from "./digest.ts";
 import { planHistory } from "./history.ts";
@@ -50,18 +52,22 @@ export function planOpen(status: Status, { missed }: News, purpose: Purpose | un
   // What interrupts may yet block the merge, so the gate doesn't turn green before the next observation.
   const waits = features.isInterrupted && gate.state === "success" && !isGreen(own);
   const opensGate = gate.state === "success" && !waits;
+  // "Slipway will merge it now" would be replaced within a second. If the merge doesn't come, the next plan says it.
+  const isFleeting =
+    ready !== undefined &&
+    !(purpose || state.isResumed || assessment.refusal || features.progress) &&
+    state.thread.own.some(({ body }) => readMarker(body)?.topic === "status");
   const reports = [...ruleReports(state), ...features.checks];
   const writes: Write[] = [
     ...saves,
     ...features.writes,
     { type: "mark-gate", isClear, roles: opensGate ? rolesBehind(state) : undefined },
-    {
-      type: "checks",
-      own,
-      reports: closesGate || waits ? reports : [...reports, gate],
+    ...planCheckWrites(state, {
+      reports,
+      gate: closesGate || waits || (isFleeting && isGreen(own) && opensGate) ? undefined : gate,
       hasTwins: status.twins.length > 0,
-      precedesMerge: ready && !closesGate,
-    },
+      precedesMerge: Boolean(ready && !closesGate),
+    }),
   ];
   if (closesGate) writes.push({ type: "close-gate", own, report: gate });
   if (record.mergeGroup && !waits)
@@ -69,7 +75,7 @@ export function planOpen(status: Status, { missed }: News, purpose: Purpose | un
   if (features.isInterrupted) return { writes, next: { do: "reread" } };
 
   // A pull request that was open before Slipway came gets only checks, until something happens on it.
-  if (record.active) writes.push(...planStatus(state, features.progress));
+  if (record.active) writes.push(...planStatus(state, features.progress, isFleeting));
   writes.push(
     { type: "answers" },
     { type: "settle", patch: { ...features.settled, ...(!ready && { owesEffects: undefined }) } },
@@ -79,10 +85,12 @@ export function planOpen(status: Status, { missed }: News, purpose: Purpose | un
     do: "finish",
     requeueInMs: soonest(requeueInMs, features.requeueInMs, missed.doubts.length > 0 ? 1000 : undefined),
   } as const;
-  return { writes: [...writes, digest], next: ready ? { do: "confirm", state } : finish };
+  if (!ready) return { writes: [...writes, digest], next: finish };
+  // Any write that is held back would hold up the merge.
+  return { writes: [...writes, digest].map((write) => ({ ...write, worth: "merge" })), next: { do: "confirm", state } };
 }
 
-function planStatus(state: AssessedState, progress: FeaturePlan["progress"]): Write[] {
+function planStatus(state: AssessedState, progress: FeaturePlan["progress"], isFleeting: boolean): Write[] {
   const { ref, config, ownership, assessment } = state;
   const { add, remove, during, after } = assessment.labels;
   const links = {
@@ -94,9 +102,10 @@ function planStatus(state: AssessedState, progress: FeaturePlan["progress"]): Wr
     ...labelDefinitions(config),
     ...[...(ownership ? [APPROVED_LABEL] : []), ...add].map(definitionOf),
   ];
+  const comment = statusComment(state, assessment, progress, links);
   return [
     { type: "record", patch: { labels: during } },
-    { type: "comment", topic: "status", comment: statusComment(state, assessment, progress, links) },
+    ...(isFleeting ? [] : [{ type: "comment", topic: "status", comment } as const]),
     { type: "labels", definitions, add, remove, after: { labels: after } },
   ];
 }

@@ -51,7 +51,7 @@ export const namesVoter = (status: string, login: string): boolean =>
 /** What happens next, and what stands in the way. Shared by the status comment and the gate's check. */
 function gateSummary(
   snapshot: PullSnapshot,
-  { blockers, merge, lgtm, refusal }: Assessment,
+  { blockers, steady, merge, lgtm, refusal }: Assessment,
   progress?: FeaturePlan["progress"],
 ): string {
   const { pull, config, mergedByGitHub } = snapshot;
@@ -63,13 +63,14 @@ function gateSummary(
   const mergeIt = config.merge.queue ? "put it in the merge queue" : "merge it";
   return paragraphs(
     blockers.length > 0 ? `⏳ **${head} can't be merged yet.**` : `✅ **Nothing blocks ${head}.**`,
-    problemList(blockers, 18_000),
+    problemList(steady.problems, 18_000),
+    steady.toPass.length > 0 && `Checks that must pass: ${listed(steady.toPass.map(code), "and", 30)}.`,
     votes,
     mergedByGitHub && !config.merge.queue && problemText(mergedByGitHub),
     merge &&
       (refusal && blockers.length === 0
         ? problemText({ cause: `GitHub refuses the merge: ${refusal}.`, remedy: "Slipway keeps trying." })
-        : `Slipway will ${mergeIt}${blockers.length > 0 ? " once this list is empty" : " now"}${asked}.`),
+        : `Slipway will ${mergeIt}${blockers.length > 0 ? " once nothing blocks it" : " now"}${asked}.`),
     !merge && blockers.length === 0 && mayAsk && `Comment \`/merge\` to ${mergeIt}.`,
   );
 }
@@ -118,7 +119,7 @@ export function gateReport(
   twin: Problem | undefined,
 ): CheckReport {
   const { assessment, config } = state;
-  const blockers = assessment.blockers.length === 0 && twin ? [twin] : assessment.blockers;
+  const blockers = assessment.blockers.length === 0 && twin ? [twin] : assessment.steady.problems;
   // With a merge queue, a green gate would let GitHub's merge button skip the queue.
   const hasQueue = config.merge.queue !== undefined;
   const unblocked = progress?.title ?? (hasQueue ? "Ready for the merge queue" : "Ready to merge");

@@ -1,9 +1,10 @@
 // A plan is a value: the writes to make, and what comes next. `schedule` alone says in which order they go out.
 
 import type { AnyFeature, Effect, FeaturePlan, PlannedComment } from "../../../features/shared/feature.ts";
-import { type PullState, patched, type RecordPatch } from "../../../features/shared/plan/state.ts";
+import { type AssessedState, type PullState, patched, type RecordPatch } from "../../../features/shared/plan/state.ts";
+import { type Worth, worthier } from "../../../policy/allowance.ts";
 import type { Assessment } from "../../../policy/assess.ts";
-import type { CheckReport, OwnCheck } from "../../../policy/checks/own-checks.ts";
+import { type CheckReport, GATE_CHECK, type OwnCheck } from "../../../policy/checks/own-checks.ts";
 import type { LabelDefinition } from "../../../policy/labels.ts";
 import type { CommandRecord, PullHistory } from "../../../policy/overview.ts";
 import type { GateMemory } from "../../../store/pull-record.ts";
@@ -28,20 +29,24 @@ export type Write = (
   | { type: "answers"; followsEffects?: true }
   | ({ type: "comment" } & PlannedComment)
   | { type: "labels"; definitions: LabelDefinition[]; add: string[]; remove: string[] }
-  /** Written in the order of `reports`. The gate is last, so that it never shows green beside a stale check. */
+  /** Written in the order of `reports`. A green gate is last, so that it never shows beside a stale check. */
   | { type: "checks"; own: OwnCheck[]; reports: CheckReport[]; hasTwins: boolean; precedesMerge?: boolean }
+  /** The checks that are `reported` stay. */
+  | { type: "cancel-checks"; reported: string[] }
   | { type: "effect"; feature: AnyFeature; effect: Effect }
   | { type: "settle"; patch: RecordPatch }
   | { type: "digest"; digest: Omit<Digest, "head" | "shape" | "until"> }
 ) & {
   /** Saved once the write is out. */
   after?: RecordPatch;
+  /** The least that it is worth, whatever its type. */
+  worth?: Worth;
 };
 
 export type Next =
   | { do: "reread" }
   /** Observe everything again, and merge if nothing has changed. */
-  | { do: "confirm"; state: PullState }
+  | { do: "confirm"; state: AssessedState }
   /** The merge queue may land the entry of that key. */
   | { do: "land"; key: string; own: OwnCheck[] }
   | { do: "throw"; error: unknown }
@@ -70,6 +75,7 @@ const WRITE_ORDER = [
   "alerts",
   "status",
   "comment",
+  "cancel-checks",
   "checks",
   "effect",
   "late-answers",
@@ -98,6 +104,36 @@ function stageOf(write: Write): Stage {
       return write.precedesMerge ? "status" : "checks";
     default:
       return write.type;
+  }
+}
+
+/** `usual` is `command` while a command's effects have yet to show. Undefined for a write that stays in Redis. */
+export function worthOf(write: Write, usual: Worth): Worth | undefined {
+  switch (write.type) {
+    case "leave-head":
+    case "close-gate":
+      return "retraction";
+    case "reactions":
+    case "tasks":
+    case "answers":
+      return "command";
+    case "merge":
+    case "merge-group":
+      return "merge";
+    case "comment":
+    case "labels":
+      if (write.type === "comment" && write.topic !== "status") return worthier(usual, write.worth);
+      return usual === "command" ? usual : (write.worth ?? "cosmetic");
+    case "cancel-checks":
+      return write.worth ?? "cosmetic";
+    case "checks":
+      // One command can start any number of jobs, so only the gate is among its effects.
+      if (write.reports.some(({ name }) => name === GATE_CHECK)) return worthier(usual, write.worth);
+      return write.worth ?? "result";
+    case "effect":
+      return worthier(usual, write.worth);
+    default:
+      return undefined;
   }
 }
 

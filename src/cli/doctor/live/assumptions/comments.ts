@@ -1,7 +1,12 @@
 // What Slipway reads from a comment, to tell when a command was given and whether it is still as it was written.
+import { isDeepStrictEqual } from "node:util";
+import { readChecks, showCheck } from "../../../../github/checks.ts";
+import { queryPull } from "../../../../github/pull-query.ts";
+import { readPull } from "../../../../github/pulls.ts";
+import type { RepoApi } from "../../../../github/repo.ts";
 import { addComment, editComment, readCommentsIfChanged } from "../../../../github/scratch-calls.ts";
-import { readTraces } from "../../../../github/thread.ts";
-import { plural } from "../../../../lib/text/words.ts";
+import { readThread, readTraces } from "../../../../github/thread.ts";
+import { listed, plural } from "../../../../lib/text/words.ts";
 import { type Assumption, held, heldIf, notHeld, notSettled, offset, shared } from "../assumption.ts";
 import { subject } from "./subject.ts";
 
@@ -17,6 +22,18 @@ const commentedAgain = shared(async (lab) => {
   const { etag } = await readCommentsIfChanged(lab.api, number);
   return { number, etag, comment: await addComment(lab.api, number, "The second comment.") };
 });
+
+/** What the query leaves to REST counts as differing. */
+async function differences(api: RepoApi, number: number): Promise<string[]> {
+  const [known, pull] = await Promise.all([queryPull(api, number), readPull(api, number)]);
+  if (!pull) return ["the pull request"];
+  const pairs = {
+    "the pull request": [known.pull && { ...known.pull, readAt: pull.readAt }, pull],
+    "the comments": [known.thread && (await readThread(api, number, known.thread)), await readThread(api, number)],
+    "the checks": [known.checks && (await readChecks(api, pull.head, known.checks)), await readChecks(api, pull.head)],
+  };
+  return Object.entries(pairs).flatMap(([what, [queried, read]]) => (isDeepStrictEqual(queried, read) ? [] : what));
+}
 
 export const COMMENTS: Assumption[] = [
   {
@@ -67,6 +84,32 @@ export const COMMENTS: Assumption[] = [
     async settle(lab) {
       const isHigher = (await commented(lab)).comment.id < (await commentedAgain(lab)).comment.id;
       return heldIf(isHigher, `The second of two comments had the ${isHigher ? "higher" : "lower"} id.`);
+    },
+  },
+  {
+    id: "one-query",
+    claim: "One GraphQL query gives the same pull request, comments and check runs as REST.",
+    matters: "Slipway reads a pull request with that query, before a merge too. Where it fails, REST costs far more.",
+    async settle(lab) {
+      const { api } = lab;
+      const { number } = await commentedAgain(lab);
+      const { head } = await lab.need("show a pull request", () => readPull(api, number));
+      const report = {
+        name: "slipway-doctor/read",
+        state: "neutral",
+        title: "A trial",
+        summary: "To be read.",
+      } as const;
+      await showCheck(api, { number: 0, head }, [], report);
+      let differing: string[] = [];
+      const agrees = await lab.until(async () => {
+        differing = await differences(api, number);
+        return differing.length === 0;
+      });
+      return heldIf(
+        agrees === true,
+        agrees ? "They agreed." : `After ${lab.patience}, they differed on ${listed(differing)}.`,
+      );
     },
   },
   {
