@@ -1,78 +1,67 @@
-// One repository with a thousand open pull requests: taking them in, sweeping them, and answering meanwhile.
+// One repository with a thousand open pull requests: sweeping them, a push to their base, and answering meanwhile.
 import type { Redis } from "ioredis";
 import { type PullRequest, type Repository, until } from "../playground/client/index.ts";
 import type { Playground } from "../playground/index.ts";
-import { BACKGROUND_QUEUE, openQueue, SWEEP_QUEUE, WorkQueues } from "../src/store/queues.ts";
-import { versioned } from "../src/store/store.ts";
-import { openBranches, openCrowd, pushBranches, quiet, redisOf } from "./crowd.ts";
-import { type Figure, median } from "./measure.ts";
-import { APPROVER, AUTHOR, createProject, DEFAULT_PACING, LATENCY_MS, REACTION, withPlayground } from "./project.ts";
-import { costsQuota, isWrite, type Traffic } from "./traffic.ts";
+import { BACKGROUND_QUEUE, openQueue, WorkQueues } from "../src/store/queues.ts";
+import { askForSweep, openCrowd, quiet, redisOf, sweepNow } from "./crowd.ts";
+import { calls, type Figure, median } from "./measure.ts";
+import { APPROVER, AUTHOR, createProject, DEFAULT_PACING, LATENCY_MS, REACTION } from "./project.ts";
+import { isWrite, quotaOf } from "./traffic.ts";
+import { type Scene as Workers, withWorkers } from "./workers.ts";
 
 const PULLS = Number(process.env.BENCH_PULLS ?? 1000);
-const TENTH = Math.ceil(PULLS / 10);
 const ROUNDS = 5;
 const ORG = "harbour";
 
-interface Scene {
-  playground: Playground;
-  traffic: Traffic;
+interface Scene extends Workers {
   redis: Redis;
   repo: Repository;
 }
 
 export const run = (): Promise<Figure[]> =>
-  withPlayground({ latencyMs: LATENCY_MS }, async (playground, traffic) => {
+  withWorkers({ latencyMs: LATENCY_MS }, async (workers) => {
+    const { playground, renew } = workers;
     const redis = redisOf(playground);
     try {
-      const scene = { playground, traffic, redis, repo: await createProject(playground, ORG) };
-      const { pulls, figures } = await takeIn(scene);
-      const sweeping = await sweepUnchanged(scene);
+      const scene = { ...workers, redis, repo: await createProject(playground, ORG) };
+      const pulls = await openCrowd(playground, scene.repo, PULLS, AUTHOR);
+      const figures = [...(await sweepUnchanged(scene)), ...(await pushToBase(scene, pulls))];
       // At the default pace, opening them would have taken hours.
-      await playground.bot.stop();
-      await playground.bot.start(DEFAULT_PACING);
-      return [...figures, ...sweeping, ...(await answerMeanwhile(scene, pulls))];
+      await renew(DEFAULT_PACING);
+      return [...figures, ...(await answerMeanwhile(scene, pulls))];
     } finally {
       redis.disconnect();
     }
   });
 
-/** What the keys take, without the buffers and scripts that `used_memory` also counts. */
-async function storedBytes(redis: Redis): Promise<number> {
-  const sizes = await Promise.all((await redis.keys("*")).map((key) => redis.memory("USAGE", key, "SAMPLES", 0)));
-  return sizes.reduce<number>((sum, size) => sum + (size ?? 0), 0);
-}
-
-/** The first tenth are part of the whole. A few go before them, so that neither pays for a cold start. */
-async function takeIn({ playground, redis, repo }: Scene) {
-  const warmUp = await openCrowd(playground, repo, Math.ceil(TENTH / 4), AUTHOR);
-  for (const pr of warmUp) await pr.close(AUTHOR);
-  const branches = await pushBranches(repo, PULLS, AUTHOR);
+/** Ten of them come to conflict, just after a renewal. */
+async function pushToBase({ playground, traffic, renew, repo }: Scene, pulls: PullRequest[]): Promise<Figure[]> {
+  const conflicting = pulls.filter((_, index) => index % (PULLS / 10) === 0);
+  const files = await Promise.all(conflicting.map(async (pr) => [`${(await pr.get()).head.ref}.txt`, "other\n"]));
+  const copy = await repo.clone();
+  await copy.commit("Add the same files", Object.fromEntries(files));
+  await renew();
   await quiet(playground);
-  const before = await storedBytes(redis);
-  const open = async (some: string[]) => {
-    const start = performance.now();
-    const pulls = await openBranches(playground, repo, some, AUTHOR);
-    return { pulls, ms: performance.now() - start, bytes: (await storedBytes(redis)) - before };
-  };
-  const few = await open(branches.slice(0, TENTH));
-  const rest = await open(branches.slice(TENTH));
-  const against = `${PULLS} pull requests against ${TENTH}`;
-  const figures: Figure[] = [
-    { name: `taking in ${PULLS} pull requests`, unit: "s", value: (few.ms + rest.ms) / 1000, baseline: 154 },
-    { name: `time for ${against}`, unit: "times", value: (few.ms + rest.ms) / few.ms, atMost: 12, baseline: 10.8 },
-    { name: "Redis memory for a pull request", unit: "KB", value: rest.bytes / PULLS / 1000, baseline: 3.6 },
-    { name: `Redis memory for ${against}`, unit: "times", value: rest.bytes / few.bytes, atMost: 12, baseline: 10.4 },
+  const start = performance.now();
+  const made = await traffic.during(() => copy.push().then(() => quiet(playground)));
+  const seconds = (performance.now() - start) / 1000;
+  for (const pr of conflicting)
+    if (!(await pr.get()).labels.some(({ name }) => name === "needs-rebase")) throw new Error("A conflict was missed");
+  return [
+    calls(
+      `quota for a push to the base of ${PULLS} pull requests, ten of which now conflict`,
+      quotaOf(made),
+      7000,
+      100,
+    ),
+    { name: "the time until all are checked", unit: "s", value: seconds },
   ];
-  return { pulls: [...few.pulls, ...rest.pulls], figures };
 }
 
 /** Resolves once the sweep has begun to list the pull requests. */
-async function startSweep({ redis, traffic }: Scene): Promise<void> {
+async function startSweep({ playground, traffic }: Scene): Promise<void> {
   const from = traffic.calls.length;
-  const sweeps = openQueue(SWEEP_QUEUE, redis);
-  await sweeps.add("sweep", versioned({}));
-  await sweeps.close();
+  await askForSweep(playground);
   const isListing = () => traffic.calls.slice(from).some(({ path }) => path.endsWith("/pulls"));
   await until("the sweep lists the pull requests", isListing, { intervalMs: 5 });
 }
@@ -81,25 +70,11 @@ async function startSweep({ redis, traffic }: Scene): Promise<void> {
 async function sweepUnchanged(scene: Scene): Promise<Figure[]> {
   const figures: Figure[] = [];
   for (const [which, baseline] of Object.entries({ "the first sweep": 13, "the next sweep": 9 })) {
-    const calls = await scene.traffic.during(() => startSweep(scene).then(() => quiet(scene.playground)));
+    const made = await scene.traffic.during(() => sweepNow(scene.playground));
     const about = `${which} of ${PULLS} unchanged pull requests`;
     figures.push(
-      {
-        name: `writes in ${about}`,
-        unit: "calls",
-        digits: 0,
-        value: calls.filter(isWrite).length,
-        atMost: 0,
-        baseline: 0,
-      },
-      {
-        name: `quota for ${about}`,
-        unit: "calls",
-        digits: 0,
-        value: calls.filter(costsQuota).length,
-        atMost: 20,
-        baseline,
-      },
+      calls(`writes in ${about}`, made.filter(isWrite).length, 0, 0),
+      calls(`quota for ${about}`, quotaOf(made), baseline, 20),
     );
   }
   return figures;

@@ -1,10 +1,13 @@
 // Many pull requests, cheaply, and ways to tell when Slipway has finished with them.
+import { readFileSync } from "node:fs";
 import { writeFile } from "node:fs/promises";
 import { join } from "node:path";
 import { Redis } from "ioredis";
 import { type PullRequest, type Repository, until } from "../playground/client/index.ts";
 import { QueueProbe } from "../playground/idle.ts";
 import type { Playground } from "../playground/index.ts";
+import { openQueue, SWEEP_QUEUE } from "../src/store/queues.ts";
+import { versioned } from "../src/store/store.ts";
 
 const PATIENCE_MS = 900_000;
 
@@ -75,3 +78,20 @@ export async function openBranches(
 /** Adds `count` open pull requests to the repository. `by` must be able to push. */
 export const openCrowd = async (playground: Playground, repo: Repository, count: number, by = repo.admin) =>
   openBranches(playground, repo, await pushBranches(repo, count, by), by);
+
+export async function askForSweep(playground: Playground): Promise<void> {
+  const redis = redisOf(playground);
+  const sweeps = openQueue(SWEEP_QUEUE, redis);
+  await sweeps.add("sweep", versioned({}));
+  await sweeps.close();
+  redis.disconnect();
+}
+
+export const sweepNow = (playground: Playground): Promise<void> =>
+  askForSweep(playground).then(() => quiet(playground));
+
+/** Of the playground's Slipway. Needs Linux. */
+export function megabytes({ bot }: Playground, field: "VmRSS" | "VmHWM"): number {
+  const pid = [...bot.logs().matchAll(/"pid":(\d+).*"Slipway is running"/g)].at(-1)?.[1];
+  return Number(new RegExp(`${field}:\\s*(\\d+) kB`).exec(readFileSync(`/proc/${pid}/status`, "utf8"))?.[1]) / 1024;
+}

@@ -12,9 +12,9 @@ import {
   REACTION,
   REVIEWER,
   reportBuild,
-  withPlayground,
 } from "./project.ts";
 import type { Call } from "./traffic.ts";
+import { withWorkers } from "./workers.ts";
 
 const ROUNDS = Number(process.env.BENCH_ROUNDS ?? 5);
 const MERGE = /\/merge$/;
@@ -25,7 +25,7 @@ const CLEAR = {
 };
 type Blocker = keyof typeof CLEAR;
 const BLOCKERS = Object.keys(CLEAR) as Blocker[];
-const BASELINES = { "a check": 7.1, "a /lgtm": 8.3 };
+const BASELINES = { "a check": 6.2, "a /lgtm": 8.3 };
 
 /** The most calls, up to the merge, of which each could have waited for the one before. `calls` are in order. */
 function longestChain(calls: Call[]): number {
@@ -44,7 +44,7 @@ async function nearlyReady(playground: Playground, org: string, last: Blocker) {
 }
 
 export const run = (): Promise<Figure[]> =>
-  withPlayground({ latencyMs: LATENCY_MS, env: DEFAULT_PACING }, async (playground, traffic) => {
+  withWorkers({ latencyMs: LATENCY_MS, env: DEFAULT_PACING }, async ({ playground, traffic }) => {
     const rounds = await Promise.all(
       Array.from({ length: ROUNDS }, () => BLOCKERS)
         .flat()
@@ -80,7 +80,7 @@ export const run = (): Promise<Figure[]> =>
         name: `last blocker (${last}) cleared to merged`,
         unit,
         value: median(merges[last]) / LATENCY_MS,
-        atMost: 10,
+        atMost: last === "a check" ? 6 : 10,
         baseline: BASELINES[last],
       })),
       { name: "requests in a row before a merge, at most", unit, value: Math.max(...chains), atMost: 8, baseline: 6 },

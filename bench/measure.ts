@@ -39,3 +39,8 @@ export function compared(ours: Timing, theirs: Timing, share: Pick<Figure, "targ
   const value = (100 * first.value) / second.value;
   return [first, second, { name: "the first as a share of the second", unit: "%", value, ...share }];
 }
+
+export const calls = (name: string, value: number, baseline: number | undefined, atMost?: number): Figure => ({
+  ...{ name, value, baseline, atMost },
+  ...{ unit: "calls", digits: Number.isInteger(value) ? 0 : 1 },
+});

@@ -1,9 +1,8 @@
 // The resident memory of `slipway serve` with 1,000 open pull requests, over 50,000 events. Needs Linux.
 import assert from "node:assert/strict";
-import { readFileSync } from "node:fs";
 import { accessTo } from "../playground/cluster/access.ts";
 import { type Playground, startPlayground } from "../playground/index.ts";
-import { openCrowd, quiet } from "./crowd.ts";
+import { megabytes, openCrowd, quiet } from "./crowd.ts";
 import { type Figure, median } from "./measure.ts";
 import { recordWebhooks, sendWebhooks, signed, type Webhook } from "./webhook-load.ts";
 
@@ -11,11 +10,6 @@ const PULLS = Number(process.env.BENCH_PULLS ?? 1000);
 const EVENTS = 50 * PULLS;
 /** Each is about another part of the pull requests, so that all of them are looked at again. */
 const BURSTS = 50;
-
-function megabytes({ bot }: Playground, field: "VmRSS" | "VmHWM"): number {
-  const pid = [...bot.logs().matchAll(/"pid":(\d+).*"Slipway is running"/g)].at(-1)?.[1];
-  return Number(new RegExp(`${field}:\\s*(\\d+) kB`).exec(readFileSync(`/proc/${pid}/status`, "utf8"))?.[1]) / 1024;
-}
 
 async function measure(playground: Playground, webhooks: Webhook[]): Promise<Figure[]> {
   const samples: number[] = [];

@@ -2,9 +2,13 @@
 import type { Repository } from "../playground/client/index.ts";
 import type { Playground } from "../playground/index.ts";
 import { quiet } from "./crowd.ts";
-import type { Figure } from "./measure.ts";
-import { APPROVER, AUTHOR, createProject, REVIEWER, reportBuild, withPlayground } from "./project.ts";
-import { costsQuota, isWrite, type Traffic } from "./traffic.ts";
+import { calls, type Figure } from "./measure.ts";
+import { APPROVER, AUTHOR, createProject, REVIEWER, reportBuild } from "./project.ts";
+import { isWrite, quotaOf, type Traffic } from "./traffic.ts";
+import { withWorkers } from "./workers.ts";
+
+/** A token is used for 45 minutes, in which a busy installation sees about three times as many. */
+const LIVES_A_TOKEN = 5;
 
 /** Opened, built, pushed to once, built again, then `/lgtm`, `/approve` and `/merge`. */
 async function live(playground: Playground, traffic: Traffic, repo: Repository, branch: string) {
@@ -35,27 +39,22 @@ async function live(playground: Playground, traffic: Traffic, repo: Repository, 
 }
 
 export const run = (): Promise<Figure[]> =>
-  withPlayground({}, async (playground, traffic) => {
+  withWorkers({}, async ({ playground, traffic, renew }) => {
     const repo = await createProject(playground, "harbour");
     await quiet(playground);
-    const first = await live(playground, traffic, repo, "first");
-    const { approval, life } = await live(playground, traffic, repo, "second");
-    const count = (name: string, { length: value }: unknown[], baseline: number) => ({
-      name,
-      unit: "calls",
-      value,
-      digits: 0,
-      baseline,
-    });
+    await live(playground, traffic, repo, "first");
+    await renew();
+    await quiet(playground);
+    const lives = [];
+    for (let count = 0; count < LIVES_A_TOKEN; count++)
+      lives.push(await live(playground, traffic, repo, `change-${count}`));
+    const all = lives.flatMap(({ life }) => life);
+    const writes = all.filter(isWrite);
     return [
-      { ...count("quota for a new repository's first /approve", first.approval.filter(costsQuota), 8), atMost: 7 },
-      { ...count("quota for a later /approve", approval.filter(costsQuota), 8), atMost: 7 },
-      count("quota for a pull request's life", life.filter(costsQuota), 87),
-      count("writes in a pull request's life", life.filter(isWrite), 34),
-      count(
-        "of those, POSTs, which create something",
-        life.filter(({ method }) => method === "POST"),
-        17,
-      ),
+      calls("quota for /approve", Math.max(...lives.map(({ approval }) => quotaOf(approval))), 8, 7),
+      calls("quota for a pull request's life", quotaOf(all) / LIVES_A_TOKEN, 75, 40),
+      calls("the same for the first life of a new token", quotaOf(lives[0]?.life ?? []), undefined),
+      calls("writes in a pull request's life", writes.length / LIVES_A_TOKEN, 33, 20),
+      calls("of those, POSTs", writes.filter(({ method }) => method === "POST").length / LIVES_A_TOKEN, 17),
     ];
   });

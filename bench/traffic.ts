@@ -2,12 +2,15 @@
 import { subscribe, unsubscribe } from "node:diagnostics_channel";
 import type { IncomingMessage, ServerResponse } from "node:http";
 import { setTimeout as sleep } from "node:timers/promises";
+import { taps } from "../playground/github/taps.ts";
 import { until } from "../playground/until.ts";
 
 export interface Call {
   method: string;
   path: string;
   status: number;
+  /** Of its quota: nothing for a 304, and its points for a query. */
+  cost: number;
   /** When it was answered, by `performance.now()`. */
   at: number;
 }
@@ -16,7 +19,7 @@ const ANSWERED = "http.server.response.finish";
 /** Slipway's default pace. */
 const MS_PER_WRITE = 1000;
 
-export const costsQuota = ({ status }: Call): boolean => status !== 304;
+export const quotaOf = (calls: Call[]): number => calls.reduce((sum, { cost }) => sum + cost, 0);
 /** Slipway's only mutation is a reaction to a review, which no benchmark has. */
 export const isWrite = ({ method, path }: Call): boolean => method !== "GET" && !path.endsWith("/graphql");
 
@@ -24,19 +27,27 @@ export const isWrite = ({ method, path }: Call): boolean => method !== "GET" && 
 export class Traffic {
   readonly calls: Call[] = [];
 
+  /** Of the queries that have been charged for, and not yet answered. */
+  readonly #points: number[] = [];
+  readonly #charge = (points: number) => this.#points.push(points);
+
   readonly #note = (message: unknown) => {
     const { request, response } = message as { request: IncomingMessage; response: ServerResponse };
     const { method = "", url = "", headers } = request;
     if (!url.startsWith("/api/") || !headers.authorization?.startsWith("token ghs_")) return;
-    this.calls.push({ method, path: url.replace(/\?.*/, ""), status: response.statusCode, at: performance.now() });
+    const { statusCode: status } = response;
+    const cost = url === "/api/graphql" ? (this.#points.shift() ?? 0) : Number(status !== 304);
+    this.calls.push({ method, path: url.replace(/\?.*/, ""), status, cost, at: performance.now() });
   };
 
   constructor() {
     subscribe(ANSWERED, this.#note);
+    taps.on("points", this.#charge);
   }
 
   stop(): void {
     unsubscribe(ANSWERED, this.#note);
+    taps.off("points", this.#charge);
   }
 
   async during(work: () => Promise<unknown>): Promise<Call[]> {

@@ -2,6 +2,7 @@
 import { ApiError } from "./errors.ts";
 import type { Faults, Injected } from "./faults.ts";
 import type { Actor, Installation } from "./model.ts";
+import { taps } from "./taps.ts";
 
 const MINUTE_MS = 60_000;
 const HOUR_MS = 60 * MINUTE_MS;
@@ -76,6 +77,7 @@ export class Allowances {
     const quota = this.#quota(actor, "graphql");
     if (quota.used >= this.#size) return QUOTA_SPENT;
     quota.used += points;
+    taps.emit("points", points);
     return undefined;
   }
 

@@ -10,4 +10,6 @@ export const taps = new EventEmitter<{
   fetch: [repository: string];
   /** A fault that struck a call or a webhook. */
   fault: [name: string];
+  /** What an installation was charged for a query. */
+  points: [points: number];
 }>();

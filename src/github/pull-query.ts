@@ -2,12 +2,14 @@
 
 import type { Proposal } from "../policy/checks/other-bases.ts";
 import { type Pull, secondsOf } from "../policy/facts.ts";
+import type { TimelineEvent } from "../policy/heads.ts";
 import type { ListedChecks } from "./checks.ts";
 import { CHECKS_FRAGMENT, listedChecks, type QueriedCommit } from "./checks-query.ts";
 import { ACTOR, type Actor, type Connection, isWhole, LATEST_FIRST, pageOf, tryQuery, userFrom } from "./graphql.ts";
 import { PAGE_SIZE, type RepoApi, secondsIfAny } from "./repo.ts";
 import type { AllowedMethods } from "./repository.ts";
 import type { ListedThread } from "./thread.ts";
+import { TIMELINE_FRAGMENT, type TimelineItems, timelineFrom } from "./timeline.ts";
 
 const POST = `id fullDatabaseId author ${ACTOR} body createdAt`;
 const PROPOSAL = "number headRefOid baseRefName createdAt closedAt headRepositoryOwner { login }";
@@ -15,7 +17,8 @@ const INLINE = `comments(first: 50) ${pageOf(`${POST} originalCommit { oid } rep
 
 /** Its pages are sized so that it costs one point. */
 const queryWith = (stack: string) => `query(
-  $owner: String!, $repo: String!, $number: Int!, $app: Int!, $branch: String!, $withOthers: Boolean!
+  $owner: String!, $repo: String!, $number: Int!, $app: Int!, $branch: String!,
+  $withOthers: Boolean!, $withTimeline: Boolean!
 ) { repository(owner: $owner, name: $repo) {
   databaseId name owner { login } isPrivate pushedAt defaultBranchRef { name }
   merge: mergeCommitAllowed squash: squashMergeAllowed rebase: rebaseMergeAllowed
@@ -29,10 +32,11 @@ const queryWith = (stack: string) => `query(
     comments(first: 100) ${pageOf(POST)}
     reviews(first: 90) ${pageOf(`${POST} state submittedAt commit { oid } ${INLINE}`)}
     commits(last: 1) { totalCount nodes { commit { ...checks } } }
+    ...timeline @include(if: $withTimeline)
   }
   open: pullRequests(states: OPEN, first: ${PAGE_SIZE}, ${LATEST_FIRST}) @include(if: $withOthers) ${pageOf(PROPOSAL)}
   fromBranch: pullRequests(headRefName: $branch, first: ${PAGE_SIZE}) @include(if: $withOthers) ${pageOf(PROPOSAL)}
-} } ${CHECKS_FRAGMENT}`;
+} } ${CHECKS_FRAGMENT} ${TIMELINE_FRAGMENT}`;
 
 const [WITH_STACKS, WITHOUT_STACKS] = [queryWith("stack { id }"), queryWith("")];
 
@@ -60,6 +64,7 @@ interface QueriedPull
   closedAt: string | null;
   mergeCommit: Commit;
   stack?: object | null;
+  timelineItems?: TimelineItems;
   headRepository: { nameWithOwner: string; isFork: boolean; pushedAt: string | null } | null;
   labels: Connection<{ name: string }>;
   assignees: Connection<{ login: string }>;
@@ -88,6 +93,7 @@ export interface PullReading {
   /** Of `pull`'s head. */
   checks?: Partial<ListedChecks>;
   allowedMethods?: AllowedMethods;
+  timeline?: TimelineEvent[];
   /** The most recently changed open pull requests. */
   open?: { proposals: Proposal[]; isComplete: boolean };
   /** Those from the same head branch, in any state. */
@@ -101,9 +107,22 @@ const STATES = { OPEN: "open", CLOSED: "closed", MERGED: "merged" } as const;
 /** An Enterprise Server without stacks refuses a query that names them. */
 let hasStacks = true;
 
-/** With `headBranch`, which an earlier reading gave, it also lists the pull requests that may share the head. */
-export async function queryPull(api: RepoApi, number: number, headBranch?: string): Promise<PullReading> {
-  const variables = { ...api.at, number, app: api.app.id, branch: headBranch ?? "", withOthers: Boolean(headBranch) };
+interface Extent {
+  /** As an earlier reading gave it. With it, the pull requests that may share the head are listed too. */
+  headBranch?: string;
+  withTimeline?: boolean;
+}
+
+export async function queryPull(api: RepoApi, number: number, extent: Extent = {}): Promise<PullReading> {
+  const { headBranch = "", withTimeline = false } = extent;
+  const variables = {
+    ...api.at,
+    number,
+    app: api.app.id,
+    branch: headBranch,
+    withOthers: headBranch !== "",
+    withTimeline,
+  };
   const query = hasStacks ? WITH_STACKS : WITHOUT_STACKS;
   const { data, errors, readAt } = await tryQuery<{ repository: QueriedRepository }>(api.octokit, query, variables);
   if (errors.some(({ message }) => /^Field 'stack' doesn't exist/.test(message))) hasStacks = false;
@@ -118,6 +137,7 @@ export async function queryPull(api: RepoApi, number: number, headBranch?: strin
     pull,
     thread: listedThread(pullRequest),
     checks: commit && commit.oid === pull?.head ? listedChecks(commit, api.app.id) : undefined,
+    timeline: pullRequest.timelineItems && timelineFrom(pullRequest.timelineItems),
     allowedMethods: { merge, squash, rebase },
     open: open && { proposals: open.nodes.map(proposalFrom), isComplete: isWhole(open) },
     fromBranch:

@@ -4,7 +4,7 @@ import { unlessStatus } from "./errors.ts";
 import type { RepoApi } from "./repo.ts";
 
 // REST's timeline doesn't name the head that a force-push replaced.
-const TIMELINE = `query($id: ID!) { node(id: $id) { ... on PullRequest {
+export const TIMELINE_FRAGMENT = `fragment timeline on PullRequest {
   timelineItems(last: 100, itemTypes: [
     HEAD_REF_FORCE_PUSHED_EVENT, BASE_REF_CHANGED_EVENT, AUTOMATIC_BASE_CHANGE_SUCCEEDED_EVENT, CLOSED_EVENT
   ]) { nodes {
@@ -14,7 +14,8 @@ const TIMELINE = `query($id: ID!) { node(id: $id) { ... on PullRequest {
     ... on AutomaticBaseChangeSucceededEvent { createdAt }
     ... on ClosedEvent { createdAt }
   } }
-} } }`;
+}`;
+const TIMELINE = `query($id: ID!) { node(id: $id) { ...timeline } } ${TIMELINE_FRAGMENT}`;
 
 interface Item {
   __typename: string;
@@ -29,11 +30,17 @@ function eventFrom({ __typename: type, createdAt, beforeCommit, afterCommit }: I
   return { type: "pushed", before: beforeCommit?.oid ?? NO_COMMIT, after: afterCommit?.oid ?? NO_COMMIT, at };
 }
 
+export interface TimelineItems {
+  nodes: (Item | null)[];
+}
+
+export const timelineFrom = ({ nodes }: TimelineItems): TimelineEvent[] =>
+  nodes.flatMap((item) => (item ? eventFrom(item) : []));
+
 /** The pull request's force-pushes, changes of base and closings. */
 export async function readTimeline({ octokit }: RepoApi, pull: Pull): Promise<TimelineEvent[]> {
-  type Answer = { node: { timelineItems: { nodes: (Item | null)[] } } };
-  const { node } = await octokit.graphql<Answer>(TIMELINE, { id: pull.nodeId });
-  return node.timelineItems.nodes.flatMap((item) => (item ? eventFrom(item) : []));
+  const { node } = await octokit.graphql<{ node: { timelineItems: TimelineItems } }>(TIMELINE, { id: pull.nodeId });
+  return timelineFrom(node.timelineItems);
 }
 
 /** The push that brought the head, which the timeline dates only if it was forced. A private fork won't tell. */

@@ -8,7 +8,7 @@ const passedOn = (entries) => Object.fromEntries([...entries].filter(([name]) =>
 
 /**
  * `meddle(call, send)` gives the answer to each call. It may change the call before `send`, and the answer after.
- * Unlike the playground alone, this GitHub counts calls, and has another App that checks what Slipway checks.
+ * Unlike the playground alone, this GitHub counts all calls together, and has another App that checks what Slipway checks.
  */
 export async function startMeddler(github, repo, meddle = (_, send) => send()) {
   const calls = [];
@@ -126,6 +126,7 @@ export const BREAKAGES = {
   "comment-ids": after(/\/issues\/\d+\/comments$/, (body) => {
     for (const comment of [body].flat()) if (comment.body.includes("second")) comment.id = 1;
   }),
+  "one-query": after(/graphql/, ({ data }) => data.repository?.pullRequest?.comments.nodes.pop()),
   "edits-show": after(/graphql/, ({ data }) => data.nodes && Object.assign(data.nodes[0], { lastEditedAt: null })),
   "push-activity": after(/\/activity/, ([push]) => Object.assign(push, { timestamp: LONG_AGO })),
   "pushed-at": after(READ_PULL, ({ head }) => Object.assign(head.repo, { pushed_at: head.repo.created_at })),

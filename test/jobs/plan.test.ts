@@ -7,7 +7,7 @@ import { assessPull } from "../../src/jobs/pull/plan/assess.ts";
 import { planClosed } from "../../src/jobs/pull/plan/closed.ts";
 import { planCommands, planWork } from "../../src/jobs/pull/plan/commands.ts";
 import { planOpen } from "../../src/jobs/pull/plan/open.ts";
-import { schedule } from "../../src/jobs/pull/plan/writes.ts";
+import { schedule, worthOf } from "../../src/jobs/pull/plan/writes.ts";
 import { messageFrom } from "../../src/policy/commands/message.ts";
 import { newRecord } from "../../src/store/pull-record.ts";
 
@@ -22,7 +22,7 @@ function frozen(value) {
 }
 
 /** A pull request that a lone maintainer may merge, after these comments. */
-function scene({ said = [], own = [], pull: changes, record: stored, config, settings } = {}) {
+function scene({ said = [], own = [], pull: changes, record: stored, config, settings, required = [] } = {}) {
   const baseRepo = { id: 1, owner: "harbour", name: "tide", defaultBranch: "main", isPublic: true };
   const pull = {
     ...{
@@ -51,7 +51,7 @@ function scene({ said = [], own = [], pull: changes, record: stored, config, set
     roles: new Map([["wes", "write"]]),
     thread: { posts: [], own: [], reviews: [] },
     record: { ...newRecord(0, true), heads, ...stored },
-    base: pull.state === "open" ? { tip: BASE, requiredChecks: [] } : undefined,
+    base: pull.state === "open" ? { tip: BASE, requiredChecks: required, demands: new Map() } : undefined,
     mergeMethods: ["merge"],
     revision: { head: HEAD, equivalents: new Set([HEAD]), history: heads },
     contents: { comparison: { mergeBase: BASE, changedFiles: ["one"], conflicts: [] }, doubts: [] },
@@ -74,7 +74,7 @@ function scene({ said = [], own = [], pull: changes, record: stored, config, set
 const order = (writes) =>
   schedule(writes).map((batch) => batch.map((write) => write.topic ?? write.effect?.type ?? write.type).join("+"));
 
-const reportsOf = (writes) => writes.find(({ type }) => type === "checks").reports.map(({ name }) => name);
+const reportsOf = (writes) => writes.flatMap(({ reports = [] }) => reports.map(({ name }) => name));
 
 it("saves a command before anything is done about it", () => {
   const { first } = scene({ said: ["/retitle Mend it well"] });
@@ -123,7 +123,7 @@ it("closes a green gate ahead of every other write to GitHub, and forgets only t
   const { writes } = planOpen(status, news, undefined);
   expect(order(writes)).toEqual([
     ...["record", "record", "history", "close-gate", "mark-gate", "answers", "status+labels"],
-    ...["drift", "failures", "checks", "settle", "digest"],
+    ...["drift", "failures", "cancel-checks", "checks", "settle", "digest"],
   ]);
   expect(reportsOf(writes)).not.toContain("slipway/gate");
 });
@@ -134,15 +134,51 @@ it("notes that a gate may be green before showing it, and shows it after the oth
   const stages = order(writes);
   expect(writes).toContainEqual({ type: "mark-gate", isClear: true, roles: [] });
   expect(stages.indexOf("mark-gate")).toBeLessThan(stages.indexOf("checks"));
-  expect(reportsOf(writes)).toEqual(["slipway/config", "slipway/labels", "slipway/review", "slipway/gate"]);
+  expect(reportsOf(writes)).toEqual(["slipway/review", "slipway/gate"]);
   expect(next.do).toBe("finish");
+});
+
+it.each([
+  ["slipway/labels", "is required", { required: ["slipway/labels"] }],
+  ["slipway/config", "is required", { required: ["slipway/config"] }],
+  ["slipway/labels", "fails", { pull: { labels: ["do-not-merge"] } }],
+  [
+    "slipway/labels",
+    "has rules",
+    { config: { labels: { require: { kind: { bug: "" } } } }, pull: { labels: ["bug"] } },
+  ],
+  ["slipway/labels", "has failed before", { own: [{ ...GREEN, name: "slipway/labels", state: "failure" }] }],
+])("writes %s when it %s", (name, _, given) => {
+  const { status, news } = scene(given);
+  expect(reportsOf(planOpen(status, news, undefined).writes)).toContain(name);
+});
+
+it("values a head's first gate above its other checks and its comment, and all that leads to a merge higher still", () => {
+  const worths = (given, usual) => {
+    const { status, news } = scene(given);
+    const shown = planOpen(status, news, undefined).writes.filter(
+      ({ reports, topic }) => reports || topic === "status",
+    );
+    return Object.fromEntries(shown.map((write) => [write.topic ?? write.reports.at(-1).name, worthOf(write, usual)]));
+  };
+  const draft = { pull: { draft: true } };
+  expect(worths(draft, "result")).toEqual({ status: "cosmetic", "slipway/review": "result", "slipway/gate": "gate" });
+  expect(worths(draft, "command")).toEqual({
+    status: "command",
+    "slipway/review": "result",
+    "slipway/gate": "command",
+  });
+  expect(worths({ said: ["/merge"] }, "result")).toEqual({ status: "merge", "slipway/gate": "merge" });
 });
 
 it("opens no gate and writes no comment while a feature interrupts", () => {
   const { status, news } = scene();
   const feature = { plan: () => ({ interrupts: true, effects: [{ type: "first" }] }) };
   const { writes, next } = planOpen({ ...status, features: [...status.features, { feature }] }, news, undefined);
-  expect([order(writes), next.do]).toEqual([["record", "history", "mark-gate", "checks", "first"], "reread"]);
+  expect([order(writes), next.do]).toEqual([
+    ["record", "history", "mark-gate", "cancel-checks", "checks", "first"],
+    "reread",
+  ]);
   expect(reportsOf(writes)).not.toContain("slipway/gate");
 });
 
@@ -170,7 +206,17 @@ it("gives only checks to a pull request that was open before Slipway came", () =
 it("answers last on a merged pull request, since its backports may have something to say", () => {
   const { state, news } = scene({ pull: { state: "merged", closedAt: 25 } });
   expect(order(planClosed(state, news, FEATURES, undefined).writes)).toEqual([
-    ...["record", "history", "status", "drift", "checks", "enqueue-children", "open-backports", "answers", "settle"],
+    ...[
+      "record",
+      "history",
+      "status",
+      "drift",
+      "cancel-checks",
+      "enqueue-children",
+      "open-backports",
+      "answers",
+      "settle",
+    ],
   ]);
 });
 

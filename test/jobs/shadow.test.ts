@@ -53,7 +53,7 @@ function scene({ said = ["/lgtm"], earlier = [], statuses = {}, required = [], s
     roles: new Map(["wes", "wanda"].map((login) => [login, "write"])),
     thread: { posts: [], own: [], reviews: [] },
     record: { ...newRecord(0, true), heads, shadow },
-    base: { tip: BASE, requiredChecks: required },
+    base: { tip: BASE, requiredChecks: required, demands: new Map() },
     revision: { head: HEAD, equivalents: new Set([HEAD]), history: heads },
     contents: { comparison: { mergeBase: BASE, changedFiles: ["one"], conflicts: [] }, doubts: [] },
     runResults: { outcomes: {} },

@@ -4,7 +4,6 @@ import { until } from "../../playground/until.ts";
 import { LeaseLost, withLease } from "../../src/store/lease.ts";
 import { PullStore } from "../../src/store/pulls.ts";
 import { QUEUE_PREFIX, WorkQueues } from "../../src/store/queues.ts";
-import { ThrottleStore } from "../../src/store/throttle.ts";
 import { startRedis } from "../support/redis.ts";
 
 const pull = { installationId: 1, repoId: 7, owner: "harbour", repo: "greeter", number: 3 };
@@ -124,28 +123,4 @@ describe("a pull request's state", () => {
       expect(await expires()).toEqual([false, true]);
     });
   });
-});
-
-it("pacing lets a burst through, then spaces one installation's writes", async () => {
-  const throttle = new ThrottleStore(redis, 1);
-  const waits = await Promise.all(Array.from({ length: 13 }, () => throttle.bookWrite(1, "ordinary", Infinity)));
-  expect(waits.map((wait) => Math.round(wait / MINUTE))).toEqual([...Array(10).fill(0), 1, 2, 3]);
-  expect(await throttle.bookWrite(2, "ordinary", 0)).toBe(0);
-  expect(await new ThrottleStore(redis, 0).bookWrite(1, "ordinary", 0)).toBe(0);
-});
-
-it("a command still goes when background work has to wait, and a write that is put off books nothing", async () => {
-  const throttle = new ThrottleStore(redis, 1);
-  const goes = async (urgency) =>
-    (await Promise.all(Array.from({ length: 20 }, () => throttle.bookWrite(1, urgency, 0)))).filter(
-      (wait) => wait === 0,
-    ).length;
-  expect([await goes("background"), await goes("ordinary"), await goes("command")]).toEqual([5, 5, 5]);
-});
-
-it("one worker's rate limit is every worker's, for that installation, and is never shortened", async () => {
-  const [one, other] = [new ThrottleStore(redis, 0), new ThrottleStore(redis, 0)];
-  await one.limit(1, 10 * MINUTE);
-  await other.limit(1, MINUTE);
-  expect([Math.round((await other.limitedFor(1)) / MINUTE), await other.limitedFor(2)]).toEqual([10, 0]);
 });

@@ -45,7 +45,8 @@ export async function observeThread(ctx: ReconcileContext, api: RepoApi, toConfi
   ]);
   // Consent is what brings a green gate near, and with it the search for twins.
   const mayOpen = stored?.ledger.length || stored?.gate?.isClear || inbox.events.some(({ type }) => type === "message");
-  const querying = queryPull(api, ref.number, mayOpen ? stored?.lastRead?.headBranch : undefined);
+  const headBranch = mayOpen || toConfirm ? stored?.lastRead?.headBranch : undefined;
+  const querying = queryPull(api, ref.number, { headBranch, withTimeline: toConfirm !== undefined });
   const repeated = toConfirm && repeatRoundTwo(ctx, api, toConfirm, querying);
   const reading = await querying;
   const [pull, thread] = await Promise.all([
@@ -180,7 +181,7 @@ async function observeRepository(
 function repeatRoundTwo(ctx: ReconcileContext, api: RepoApi, earlier: AssessedState, querying: Promise<PullReading>) {
   const { pull, record } = earlier;
   const people = peopleOf(earlier, []);
-  const timeline = readTimeline(api, pull);
+  const timeline = querying.then((read) => read.timeline ?? readTimeline(api, pull));
   const workflowRuns = earlier.workflowRuns.length > 0 ? listWorkflowRuns(api, pull.head) : undefined;
   const reading = querying.then((read) => ({
     ...read,

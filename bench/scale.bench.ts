@@ -1,0 +1,51 @@
+// Ten times the pull requests: the time to take them in, Redis's size, and the process's.
+import type { Redis } from "ioredis";
+import { megabytes, openBranches, openCrowd, pushBranches, quiet, redisOf } from "./crowd.ts";
+import type { Figure } from "./measure.ts";
+import { AUTHOR, createProject, LATENCY_MS, withPlayground } from "./project.ts";
+
+const PULLS = 10 * Number(process.env.BENCH_PULLS ?? 1000);
+const TENTH = PULLS / 10;
+
+/** What the keys take, without the buffers and scripts that `used_memory` also counts. */
+async function storedBytes(redis: Redis): Promise<number> {
+  const sizes = await Promise.all((await redis.keys("*")).map((key) => redis.memory("USAGE", key, "SAMPLES", 0)));
+  return sizes.reduce<number>((sum, size) => sum + (size ?? 0), 0);
+}
+
+/** The first tenth are part of the whole. A few go before them, so that neither pays for a cold start. */
+export const run = (): Promise<Figure[]> =>
+  withPlayground({ latencyMs: LATENCY_MS }, async (playground) => {
+    const redis = redisOf(playground);
+    try {
+      const repo = await createProject(playground, "harbour");
+      for (const pr of await openCrowd(playground, repo, 25, AUTHOR)) await pr.close(AUTHOR);
+      await quiet(playground);
+      const before = await storedBytes(redis);
+      const open = async (count: number) => {
+        const branches = await pushBranches(repo, count, AUTHOR);
+        await quiet(playground);
+        const start = performance.now();
+        await openBranches(playground, repo, branches, AUTHOR);
+        const seconds = (performance.now() - start) / 1000;
+        return { seconds, bytes: (await storedBytes(redis)) - before, mb: megabytes(playground, "VmHWM") };
+      };
+      const few = await open(TENTH);
+      const rest = await open(PULLS - TENTH);
+      const seconds = few.seconds + rest.seconds;
+      const times = (what: string, value: number, atMost: number): Figure => ({
+        ...{ name: `${what} for ${PULLS} over that for ${TENTH}`, unit: "times", value, atMost, digits: 2 },
+      });
+      return [
+        { name: `taking in ${TENTH} pull requests`, unit: "s", value: few.seconds, baseline: 154 },
+        { name: `taking in ${PULLS}`, unit: "s", value: seconds },
+        times("the time", seconds / few.seconds, 12),
+        { name: "Redis memory for a pull request", unit: "KB", value: rest.bytes / PULLS / 1000, baseline: 3.6 },
+        times("Redis memory", rest.bytes / few.bytes, 12),
+        { name: `the process at its highest, with ${PULLS}`, unit: "MB", value: rest.mb },
+        times("the process's memory", rest.mb / few.mb, 1.5),
+      ];
+    } finally {
+      redis.disconnect();
+    }
+  });
