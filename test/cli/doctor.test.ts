@@ -68,6 +68,7 @@ describe.concurrent("slipway doctor", () => {
         webhook: /^FAILED.*\/…, where Slipway doesn't take them/,
         deliveries: /^FAILED.*failed to connect.*slipway serve/s,
         redis: /^skipped/,
+        allowance: /^skipped/,
         git: /^FAILED.*2\.9\.5 is too old.*2\.38/s,
         helm: /^warning.*3\.9\.0 is too old/,
         kustomize: /^warning.*fails/,

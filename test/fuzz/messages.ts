@@ -66,7 +66,8 @@ export function messages(text, url, count) {
   };
   return {
     status: () => {
-      const assessment = { blockers: problems, lgtm: { by: [by] }, sections: [reviewStatus(review)] };
+      const steady = { problems, toPass: texts };
+      const assessment = { blockers: problems, steady, lgtm: { by: [by] }, sections: [reviewStatus(review)] };
       return statusComment(snapshot, assessment).body;
     },
     closed: () => closedStatusComment(pull).body,

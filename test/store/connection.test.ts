@@ -141,7 +141,8 @@ it("names the host to a TLS listener, unless it is an IP address, and checks the
 
   expect(await examine("localhost")).toMatch(/^ok +redis/m);
   expect(await examine("127.0.0.1")).toMatch(/^ok +redis/m);
-  expect(names).toEqual(["localhost", false]);
+  // Once for Redis itself, and once for the allowance.
+  expect(names).toEqual(["localhost", "localhost", false, false]);
   expect(await examine("localhost", {})).toMatch(/^FAILED +redis.*certificate.*\n.*NODE_EXTRA_CA_CERTS/m);
 });
 

@@ -168,7 +168,7 @@ describe.concurrent("chat commands", () => {
     expect(await stage.text(pr, "replies")).toContain("`/merge merge` or `/merge squash`");
 
     await stage.say(pr, "wes", "/merge");
-    expect(await stage.text(pr, "status")).toContain("once this list is empty, as wes asked");
+    expect(await stage.text(pr, "status")).toContain("once nothing blocks it, as wes asked");
     await stage.say(pr, "wanda", "/lgtm\n/merge cancel");
     expect(await stage.text(pr, "status")).toContain("Comment `/merge` to merge it");
 
@@ -191,7 +191,9 @@ describe.concurrent("chat commands", () => {
     await stage.say(pr, "wes", "/ok-to-test\n/lgtm\n/merge");
     expect(await stage.text(pr, "status")).toContain("`unit` failed");
     expect(await stage.say(pr, "otto", "/retest")).toEqual(ACCEPTED);
-    await until("the gate waits", async () => (await stage.text(pr, "status")).includes("Waiting for `unit`."));
+    await until("the gate waits", async () =>
+      (await stage.text(pr, "status")).includes("Waiting for its checks to finish."),
+    );
 
     await stage.control("PATCH", `${actions}/jobs/${(await pr.check("unit")).id}`, { conclusion: "success" });
     await stage.merged(pr);

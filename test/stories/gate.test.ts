@@ -26,8 +26,7 @@ describe.concurrent("the gate", () => {
       "needs a `changelog` label",
       "`do-not-merge/wip` blocks",
       "`unit` failed",
-      "Waiting for `e2e`",
-      "required `build`",
+      "Checks that must pass: `build`, `e2e` and `unit`",
     ])
       expect(summary).toContain(reason);
     expect(await stage.text(pr, "status")).toContain(summary);
@@ -151,7 +150,7 @@ describe.concurrent("configuration", () => {
     const { pr, copy } = await stage.open(repo, {
       files: { [CONFIG]: "approval: { lgtm: 0 }\nmerge: { auto: true }\n" },
     });
-    expect(await stage.gate(pr)).toMatch(/0 of the 2 lgtms.*required `build`/s);
+    expect(await stage.gate(pr)).toMatch(/0 of the 2 lgtms.*must pass: `build`/s);
 
     await copy.commit("Misspell it", { [CONFIG]: "aproval: {}\n" });
     await copy.push();

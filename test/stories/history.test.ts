@@ -158,7 +158,7 @@ describe("after Redis is wiped", () => {
     await until("it is taken in again", async () => stage.redis.exists(await recordKey(pr)));
     // Slipway's first reading then comes after the comment, and so does the repository's last push.
     await stage.settled(pr);
-    await stage.control("POST", "faults", { kind: "stall", method: "GET", path: `/${repo.ref.repo}/pulls/` });
+    await stage.control("POST", "faults", { kind: "stall", path: "/graphql", body: `"${repo.ref.repo}"` });
     await stage.redis.del(await recordKey(pr));
     const consent = await pr.comment("wanda", "/lgtm\n/merge");
     await stage.land(repo, { "other.txt": "other\n" });

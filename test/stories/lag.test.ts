@@ -93,6 +93,7 @@ describe.concurrent("a direct merge", () => {
     const { pr } = await stage.open(repo);
     await stage.say(pr, "wanda", "/lgtm\n/merge");
     const head = await pr.head();
+    await stage.control("POST", "faults", { kind: "error", status: 404, body: `"${repo.ref.repo}"`, times: 2 });
     await fail(repo, "GET", "pulls/1", { status: 404, message: "Not Found", times: 3 });
     await report(repo, head);
     await stage.merged(pr);

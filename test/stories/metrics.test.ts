@@ -51,7 +51,7 @@ it("shows a backlog without workers, a command's way through, and the loss of Re
 
   const worker = await serve("worker", { PORT: String(await freePort()) });
   await stage.settled(pr);
-  await stage.control("POST", "faults", { kind: "error", status: 502, path: `/${repo.ref.repo}/pulls/`, times: 1 });
+  await stage.control("POST", "faults", { kind: "error", status: 502, path: `/${repo.ref.repo}/rules/`, times: 1 });
   const began = Math.floor(Date.now() / 1000);
   await pr.comment("wes", "/hold");
   await until("the command is counted", async () => (await worker()).command_latency_seconds_count === 1);

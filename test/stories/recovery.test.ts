@@ -101,7 +101,7 @@ describe("lost webhooks", () => {
     expect((await pr.get()).title).toBe("Second");
   });
 
-  it("replays nothing when it is installed, and then sweeps for free", async () => {
+  it("replays nothing when it is installed, and then sweeps without reading it", async () => {
     const repo = await stage.repository();
     const { pr: greeted } = await stage.open(repo, { branch: "greeted" });
     const { installations } = (await repo.api.apps.listInstallationsForAuthenticatedUser()).data;
@@ -118,15 +118,15 @@ describe("lost webhooks", () => {
     // Slipway's own writes move `updated_at`, and are no reason for a reconcile.
     await stage.say(greeted, "wes", "/hold");
     const before = (await stage.requests(repo)).length;
-    // The list of comments costs a call until its mark has moved past the last one.
-    await until("two sweeps cost no quota", async () => {
+    // The lists are read until their marks have moved past the last change.
+    await until("two sweeps ask only when the repository last changed", async () => {
       const from = (await stage.requests(repo)).length;
       await sweeps(2);
-      const made = (await stage.requests(repo)).slice(from);
-      return made.length > 0 && made.every(({ status }) => status === 304);
+      return (await stage.requests(repo)).length === from;
     });
     const swept = (await stage.requests(repo)).slice(before);
-    expect(swept.filter(({ method, path }) => method !== "GET" || /\/pulls\/\d+$/.test(path))).toEqual([]);
+    // Every reconcile asks for the base branch.
+    expect(swept.filter(({ method, path }) => method !== "GET" || path.includes("/branches/"))).toEqual([]);
   });
 
   it("carries on after Redis is wiped, without the consent that was lost", async () => {

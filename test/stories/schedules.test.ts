@@ -200,6 +200,9 @@ test("after a loss of Redis, an interval keeps its time and a pass closes the sa
   await until("a sweep has seen it", async () => (await record()).synced.prompts.sweep);
   const from = (await stage.requests(repo)).length;
   const made = async (part) => (await stage.requests(repo)).slice(from).filter(({ path }) => path.includes(part));
-  await until("two sweeps have passed", async () => (await made("/pulls")).length >= 2);
+  const sweeps = async () =>
+    (await stage.control("GET", "requests")).filter(({ path }) => path === "/app/installations").length;
+  const begun = await sweeps();
+  await until("two sweeps have passed", async () => (await sweeps()) > begun + 2);
   expect(await made("/contents/")).toEqual([]);
 });

@@ -95,7 +95,7 @@ describe("Slipway with a Redis of its own", () => {
     const { bot, env } = stage.playground;
     const repo = await stage.repository();
     const { pr } = await stage.open(repo);
-    await stage.control("POST", "faults", { kind: "error", status: 502, path: `/${repo.ref.repo}/pulls/`, times: 1 });
+    await stage.control("POST", "faults", { kind: "error", status: 502, path: `/${repo.ref.repo}/rules/`, times: 1 });
     await pr.comment("wes", "/hold");
     await held(pr);
 

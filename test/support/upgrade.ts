@@ -69,6 +69,7 @@ export async function playScene(stage, { live }) {
       { kind: "error", status: 500, method: "PATCH", path: `/owned/issues/${task.number}` },
       { kind: "error", status: 500, method: "PATCH", path: `/owned/pulls/${task.number}` },
       { kind: "error", status: 500, method: "GET", path: `/owned/pulls/${inbox.number}` },
+      { kind: "error", status: 500, path: "/graphql", body: `"owned","number":${inbox.number},` },
     ]);
   }
   await comment(inbox, "wanda", "/lgtm");

@@ -225,7 +225,7 @@ test("the queue board is for admins, who can only retry, and only from this site
   const ada = await site.signIn("ada");
   const { queues } = await (await site.get(`${BOARD}/api/queues`, ada)).json();
   expect(queues.map(({ name }) => name).join(" ")).toBe(
-    "events pull runs staging review push queue schedule issue urgent background adoptions sweep clusters ticks",
+    "events pull runs staging review push queue schedule issue base urgent background adoptions sweep clusters ticks turns",
   );
   const write = (method, path, headers = { "sec-fetch-site": "same-origin" }) =>
     site.status(`${BOARD}/api/queues/${path}`, ada, { method, headers });

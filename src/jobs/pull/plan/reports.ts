@@ -17,7 +17,7 @@ import {
   problemList,
   problemText,
 } from "../../../lib/text/markdown.ts";
-import { listed, shortSha } from "../../../lib/text/words.ts";
+import { clip, listed, shortSha } from "../../../lib/text/words.ts";
 import type { Assessment } from "../../../policy/assess.ts";
 import {
   type CheckReport,
@@ -56,6 +56,7 @@ function gateSummary(
 ): string {
   const { pull, config, mergedByGitHub } = snapshot;
   const head = code(shortSha(pull.head));
+  const toPass = steady.toPass.map((name) => code(clip(name, 60)));
   const votes = lgtm.by.length > 0 && `${VOTES}${listed(lgtm.by.map(plain))}.`;
   if (progress) return paragraphs(progress.text, votes);
   const asked = merge?.by ? `, as ${plain(merge.by)} asked` : "";
@@ -64,7 +65,7 @@ function gateSummary(
   return paragraphs(
     blockers.length > 0 ? `⏳ **${head} can't be merged yet.**` : `✅ **Nothing blocks ${head}.**`,
     problemList(steady.problems, 18_000),
-    steady.toPass.length > 0 && `Checks that must pass: ${listed(steady.toPass.map(code), "and", 30)}.`,
+    toPass.length > 0 && `Checks that must pass: ${listed(toPass, "and", 30)}.`,
     votes,
     mergedByGitHub && !config.merge.queue && problemText(mergedByGitHub),
     merge &&
