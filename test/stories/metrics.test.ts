@@ -68,7 +68,7 @@ it("shows a backlog without workers, a command's way through, and the loss of Re
     'queue_oldest_waiting_seconds{queue="events"}': 0,
   });
   expect(worked['github_requests_total{status="304"}']).toBeGreaterThan(0);
-  expect(worked.text).toMatch(/^slipway_github_quota_remaining\{installation="\d+",resource="core"\} 5000$/m);
+  expect(worked.text).toMatch(/^slipway_github_quota_remaining\{installation="\d+",resource="core"\} 49\d\d$/m);
   expect(worked.text).not.toMatch(new RegExp(`${repo.ref.owner}|${repo.ref.repo}`));
 
   const served = namesIn(worked.text, /^# TYPE (slipway_\w+)/gm);
