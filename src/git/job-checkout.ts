@@ -4,6 +4,7 @@ import { mkdir, writeFile } from "node:fs/promises";
 import { join } from "node:path";
 import { unique } from "../lib/collections.ts";
 import { ProblemError } from "../lib/problem.ts";
+import { Shared } from "../lib/shared.ts";
 import { asRefusal, onceItMayFit } from "../lib/system/room.ts";
 import { makeScratchFolder, withScratchFolder } from "../lib/system/scratch.ts";
 import { listed, quoted } from "../lib/text/words.ts";
@@ -26,6 +27,11 @@ interface CheckoutRequest {
 
 /** With more fork points, finding the least history costs more than sending all of it. */
 const MAX_FORK_POINTS = 30;
+
+type Pack = Pick<Checkout, "packFile" | "dispose">;
+
+/** A commit's jobs start together, and one pack serves them all. */
+const packs = new Shared<Pack>();
 
 /** The commit that a job tests. */
 export async function testedCommit(mirror: Mirror, { sha, baseSha, asItIs }: CheckoutRequest): Promise<string> {
@@ -52,17 +58,19 @@ export async function checkoutFor(mirror: Mirror, request: CheckoutRequest): Pro
   const [tree, shallow] = await Promise.all([
     treeOf(mirror, commit),
     historyEdge(mirror, { base, head, commit }, unique(tags.map((tag) => tag.commit))),
-    assertFitsOnDisk(mirror, commit),
   ]);
   const refs = { ...branches, ...Object.fromEntries(tags.map(({ ref, object }) => [ref, object])) };
 
   const wanted = unique([commit, ...Object.values(refs), base]);
   const input = [...shallow.map((edge) => `--shallow ${edge}`), ...wanted, ""].join("\n");
-  const packed = await onceItMayFit(`pack ${commit}`, mirror.scratch, () => pack(mirror, input));
-  return { ...packed, commit, tree, shallow, refs };
+  const { value, release } = await packs.hold(`${mirror.dir} ${input}`, async () => {
+    await assertFitsOnDisk(mirror, commit);
+    return onceItMayFit(`pack ${commit}`, mirror.scratch, () => pack(mirror, input));
+  });
+  return { packFile: value.packFile, dispose: release, commit, tree, shallow, refs };
 }
 
-async function pack({ dir, scratch }: Mirror, input: string): Promise<Pick<Checkout, "packFile" | "dispose">> {
+async function pack({ dir, scratch }: Mirror, input: string): Promise<Pack> {
   const { path, remove } = await makeScratchFolder(scratch);
   try {
     const options = { input, env: await quarantine(dir, path), fills: path };

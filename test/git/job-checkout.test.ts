@@ -31,6 +31,19 @@ it("gives a commit alone when there is no base", async () => {
   expect(existsSync(checkout.packFile)).toBe(false);
 });
 
+it("packs a commit once for jobs that start together, and keeps the pack until the last has it", async () => {
+  const { mirror, start: sha } = await localRepository({ a: "1" });
+  const first = await checkoutFor(mirror, { sha });
+  const second = await checkoutFor(mirror, { sha });
+  expect(second.packFile).toBe(first.packFile);
+  await first.dispose();
+  await first.dispose();
+  expect(existsSync(second.packFile)).toBe(true);
+  await second.dispose();
+  expect(existsSync(second.packFile)).toBe(false);
+  expect(existsSync((await checkoutFor(mirror, { sha })).packFile)).toBe(true);
+});
+
 it("merges the head into the base, the same way each time, with just the history between them", async () => {
   const { copy, mirror, start } = await localRepository({ a: "1" });
   const fork = await copy.commit("Fork here", { a: "2" });

@@ -1,5 +1,6 @@
 import { execFileSync } from "node:child_process";
 import { randomBytes } from "node:crypto";
+import { statSync } from "node:fs";
 import { dirname, join } from "node:path";
 import { expect, it, vi } from "vitest";
 import { execInPod } from "../../src/k8s/runs/exec.ts";
@@ -128,6 +129,19 @@ describeOnCluster("runs", () => {
     });
     await expect(interrupted).rejects.toThrow("the worker died");
     expect(await run.outcome()).toMatchObject({ exitCode: 0, logTail: "20000000\n", changes: { fileCount: 0 } });
+  });
+
+  it.concurrent("sends a large pack's index with it, which a job of any user can read", async () => {
+    const made = packOf({ blob: randomBytes(2_000_000) });
+    const cwd = dirname(made.packFile);
+    // The helper would write version 2.
+    const script = "git rev-list --objects --no-walk HEAD | git pack-objects -q --index-version=1 commit";
+    const checksum = execFileSync("sh", ["-ec", script], { cwd, encoding: "utf8" }).trim();
+    const pack = { ...made, packFile: `${cwd}/commit-${checksum}.pack` };
+    const run = runOf(["git fsck --no-progress", "cat .git/objects/pack/*.idx | wc -c"], { pack });
+    await run.createAltered((pod) => Object.assign(pod.containers[1].securityContext, { runAsUser: 1234 }));
+    const { size } = statSync(`${cwd}/commit-${checksum}.idx`);
+    expect(await run.outcome()).toMatchObject({ exitCode: 0, logTail: `${size}\n`, changes: { fileCount: 0 } });
   });
 
   it.concurrent("explains a checkout that lacks the commit", async () => {

@@ -34,6 +34,8 @@ const SURVEY_TIMEOUT_MS = 120_000;
 const STREAM_TIMEOUT_MS = 600_000;
 const BRIEF_TIMEOUT_MS = 10_000;
 const MAX_REPORT_BYTES = 1024 * 1024;
+/** The helper indexes a smaller pack in less time than another exec takes. */
+const MIN_INDEXED_BYTES = 1024 * 1024;
 const SURVEY_LINES = /^([0-9a-f]*)\n(artifacts)?\n(-|[\w+/=]*)\n/;
 
 export async function podOf(cluster: Cluster, { metadata }: V1Job): Promise<V1Pod | undefined> {
@@ -59,6 +61,29 @@ const inHelper = (pod: V1Pod, timeoutMs: number, script: string, ...args: unknow
   maxOutputBytes: MAX_REPORT_BYTES,
 });
 
+async function upload(cluster: Cluster, pod: V1Pod, name: string, file: string, header = ""): Promise<void> {
+  const { size } = await stat(file);
+  const result = await execInPod(cluster, {
+    ...inHelper(pod, UPLOAD_TIMEOUT_MS, RECEIVE_PACK, Buffer.byteLength(header) + size, name),
+    async *input() {
+      if (header) yield Buffer.from(header);
+      yield* createReadStream(file);
+    },
+  });
+  if ("exceeded" in result) throw new Error(`Sending the checkout passed its ${result.exceeded} limit.`);
+  if (result.exitCode !== 0) throw new Error(`Sending the checkout failed with ${result.exitCode}: ${result.stderr}`);
+}
+
+/**
+ * `git pack-objects` names a pack by its checksum, and leaves its index beside it. With that index the helper needn't
+ * unpack and hash every object. It is an upload of its own, which the helper of an earlier release ignores.
+ */
+async function sendIndex(cluster: Cluster, pod: V1Pod, packFile: string): Promise<void> {
+  const checksum = /-([0-9a-f]{40})\.pack$/.exec(packFile)?.[1];
+  if (!checksum || (await stat(packFile)).size < MIN_INDEXED_BYTES) return;
+  await upload(cluster, pod, `index-${checksum}`, packFile.replace(/pack$/, "idx"));
+}
+
 /** The helper starts on the job's own checkout, so each further one, which has a `place`, goes before that. */
 export async function sendCheckout(
   cluster: Cluster,
@@ -66,17 +91,9 @@ export async function sendCheckout(
   checkout: Checkout,
   place?: { index: number; folder: string },
 ): Promise<void> {
-  const header = Buffer.from((place ? `${place.folder}\n` : "") + checkoutHeader(checkout));
-  const { size } = await stat(checkout.packFile);
-  const result = await execInPod(cluster, {
-    ...inHelper(pod, UPLOAD_TIMEOUT_MS, RECEIVE_PACK, header.length + size, place ? `repo-${place.index}` : "checkout"),
-    async *input() {
-      yield header;
-      yield* createReadStream(checkout.packFile);
-    },
-  });
-  if ("exceeded" in result) throw new Error(`Sending the checkout passed its ${result.exceeded} limit.`);
-  if (result.exitCode !== 0) throw new Error(`Sending the checkout failed with ${result.exitCode}: ${result.stderr}`);
+  const header = (place ? `${place.folder}\n` : "") + checkoutHeader(checkout);
+  await sendIndex(cluster, pod, checkout.packFile);
+  await upload(cluster, pod, place ? `repo-${place.index}` : "checkout", checkout.packFile, header);
 }
 
 export async function sendKubeconfig(cluster: Cluster, pod: V1Pod, kubeconfig: string): Promise<void> {

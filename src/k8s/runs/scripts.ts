@@ -109,6 +109,7 @@ export const checkoutHeader = ({ commit, shallow, refs }: Pick<Checkout, "commit
  * The helper's container. Whoever made `job-started` is the job's user, which nothing else tells. As root, the helper
  * gives that user the checkout and the caches. Otherwise the two are the same user, as on OpenShift, or else
  * everything is made writable by all. A cache that root has used is marked as root's, to be handed over again.
+ * A pack's index may have come ahead of it, named by the checksum that ends the pack.
  */
 export const PREPARE_CHECKOUT = `exec 2>/dev/termination-log
 ${HELPER_PRELUDE}
@@ -133,7 +134,13 @@ unpack() {
   read -r commit
   read -r shallow
   while read -r ref && [ -n "$ref" ]; do printf '%s\\n' "$ref" >>"$GIT_DIR/packed-refs"; done
-  git index-pack --stdin >/dev/null
+  cat >"$GIT_DIR/received"
+  sum=$(tail -c 20 "$GIT_DIR/received" | od -An -v -tx1 | tr -d ' \\n')
+  stored="$GIT_DIR/objects/pack/pack-$sum"
+  mv "$GIT_DIR/received" "$stored.pack"
+  if [ -e "${PRIVATE}/index-$sum.pack" ]; then cat "${PRIVATE}/index-$sum.pack" >"$stored.idx"
+  else git index-pack "$stored.pack" >/dev/null
+  fi
   for edge in $shallow; do echo "$edge" >>"$GIT_DIR/shallow"; done
   echo "$commit" >"$GIT_DIR/HEAD"
   git read-tree --reset -u HEAD
