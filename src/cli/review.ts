@@ -4,7 +4,9 @@ import type { Blockable } from "../config/review.ts";
 import { configSchemaFor } from "../config/schema.ts";
 import { reviewCommits } from "../features/manifest-review/compare.ts";
 import { changesSince, gitDirOf, openCheckout, resolveCommit, usualBase } from "../git/checkout.ts";
-import { readLocalBlob } from "../git/contents.ts";
+import { type Blobs, readLocalBlob } from "../git/contents.ts";
+import { blobsOf } from "../git/partial-clone.ts";
+import { GitError } from "../git/run.ts";
 import { findCaps, missingCaps } from "../k8s/render/caps.ts";
 import { ProblemError } from "../lib/problem.ts";
 import { quoted } from "../lib/text/words.ts";
@@ -25,8 +27,8 @@ function readBlock(typed: string): Blockable[] {
 }
 
 /** Reads only this key, so that a mistake elsewhere in the file doesn't stand in the way. */
-async function readSettings(gitDir: string, base: string) {
-  const bytes = await readLocalBlob(gitDir, base, CONFIG_PATH);
+async function readSettings(blobs: Blobs, base: string) {
+  const bytes = await readLocalBlob(blobs, base, CONFIG_PATH);
   if (!bytes) return { values: {}, ignore: [], block: [] };
   const { readYamlFile } = await import("../config/yaml-file.ts");
   const { validateConfig } = await import("../config/validate.ts");
@@ -36,7 +38,7 @@ async function readSettings(gitDir: string, base: string) {
   return validateConfig(configSchemaFor([]), [{ ...file, value: { review } }]).review;
 }
 
-export async function run(given: Options<typeof review>): Promise<number> {
+async function reviewCheckout(given: Options<typeof review>): Promise<number> {
   if (given.json && given.markdown) {
     throw new ProblemError({ cause: "`--json` and `--markdown` don't go together.", remedy: "Choose one." });
   }
@@ -53,7 +55,8 @@ export async function run(given: Options<typeof review>): Promise<number> {
     );
   }
 
-  const settings = await readSettings(gitDir, base);
+  const blobs = await blobsOf(gitDir);
+  const settings = await readSettings(blobs, base);
   const { values, ignore } = settings;
   let missing = "";
   // No consent check: the user chose to render these commits.
@@ -63,6 +66,7 @@ export async function run(given: Options<typeof review>): Promise<number> {
   };
   const report = await reviewCommits({
     gitDir,
+    supply: blobs.supply,
     scratch: tmpdir(),
     base: mergeBase,
     head,
@@ -81,3 +85,12 @@ export async function run(given: Options<typeof review>): Promise<number> {
   const { blockingFindings } = await import("../features/manifest-review/plan/verdict.ts");
   return blockingFindings(report, blocked).length > 0 ? EXIT.findings : EXIT.ok;
 }
+
+export const run = (given: Options<typeof review>): Promise<number> =>
+  reviewCheckout(given).catch((error: unknown) => {
+    if (!(error instanceof GitError)) throw error;
+    throw new ProblemError({
+      cause: `This checkout lacks something that the review needs, or is damaged (${error.message.split("\n")[0]}).`,
+      remedy: "`git fsck` names what is missing. Fetch it with `git fetch --refetch`, or clone the repository again.",
+    });
+  });

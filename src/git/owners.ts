@@ -5,7 +5,7 @@ import { MAX_CODEOWNERS_BYTES } from "../policy/owners/codeowners.ts";
 import { indexCodeowners, indexOwners, isOwnershipFile } from "../policy/owners/index.ts";
 import { ALIASES_PATH, CODEOWNERS_PATHS } from "../policy/owners/reading.ts";
 import type { OwnersIndex, OwnersMode, Source } from "../policy/owners/types.ts";
-import { listCommit, readStored, type StoredFile } from "./contents.ts";
+import { type Entry, listCommit, readStored, type StoredFile, withSizes } from "./contents.ts";
 import { git } from "./run.ts";
 
 const MAX_TOTAL_BYTES = 16 * 1024 * 1024;
@@ -37,17 +37,13 @@ async function readFiles(gitDir: string, files: StoredFile[]): Promise<Source[]>
 }
 
 /** Git resolves the link inside the commit, so it can't reach this machine's files. Git gives a blob, not a path. */
-async function linkTargets(
-  gitDir: string,
-  sha: string,
-  path: string,
-  tree: readonly StoredFile[],
-): Promise<StoredFile[]> {
+async function linkTargets(gitDir: string, sha: string, path: string, tree: Entry[]): Promise<StoredFile[]> {
   const { text } = await git(gitDir, ["cat-file", "--batch-check", "--follow-symlinks"], { input: `${sha}:${path}\n` });
-  return tree.filter(({ blob, isLink }) => !isLink && text.startsWith(`${blob} blob `));
+  const targets = tree.filter(({ blob, isLink }) => !isLink && text.startsWith(`${blob} blob `));
+  return withSizes({ dir: gitDir }, targets);
 }
 
-async function readOwners(gitDir: string, sha: string, tree: readonly StoredFile[], found: StoredFile[]) {
+async function readOwners(gitDir: string, sha: string, tree: Entry[], found: StoredFile[]) {
   const owners = found.filter(({ path }) => path !== ALIASES_PATH);
   const plain = owners.filter(({ isLink }) => !isLink);
   if (plain.length === 0) return undefined;
@@ -78,7 +74,8 @@ export async function loadOwners(gitDir: string, sha: string, mode: OwnersMode):
   const known = loaded.get(key);
   if (known) return known.index;
   const tree = await listCommit(gitDir, sha);
-  const found = tree.filter(({ path }) => isOwnershipFile(path, mode));
+  const named = tree.filter(({ path }) => isOwnershipFile(path, mode));
+  const found = await withSizes({ dir: gitDir }, named);
   const index = await (mode === "owners" ? readOwners(gitDir, sha, tree, found) : readCodeowners(gitDir, found));
   loaded.set(key, { index }, { size: totalSize(found) + ENTRY_BYTES * (found.length + 1) });
   return index;

@@ -4,7 +4,7 @@ import { join } from "node:path";
 import { ProblemError } from "../lib/problem.ts";
 import { quoted, shortSha } from "../lib/text/words.ts";
 import { ABSENT_MODE, BY_HAND, changeProblems, type Links, type TreeChange } from "../policy/regenerate.ts";
-import { assertFitsOnDisk, listCommit, readStored } from "./contents.ts";
+import { assertFitsOnDisk, listCommit, readStored, withSizes } from "./contents.ts";
 import type { Mirror } from "./mirror.ts";
 import { commitId, git } from "./run.ts";
 import { type Committer, type Workspace, withEmptyWorkspace } from "./workspace.ts";
@@ -67,7 +67,8 @@ async function changesOf({ dir, run }: Workspace, head: string, { generator, dif
 }
 
 async function linksOf({ dir }: Mirror, head: string): Promise<Links> {
-  const links = (await listCommit(dir, head)).filter(({ isLink, size }) => isLink && size <= MAX_LINK_BYTES);
+  const listed = (await listCommit(dir, head)).filter(({ isLink }) => isLink);
+  const links = (await withSizes({ dir }, listed)).filter(({ size }) => size <= MAX_LINK_BYTES);
   const targets = new Map<string, string>();
   for await (const [{ path }, bytes] of readStored(dir, links)) targets.set(path, bytes.toString());
   return targets;

@@ -16,7 +16,7 @@ export interface Credentials {
 
 interface GitOptions {
   credentials?: Credentials;
-  input?: string;
+  input?: string | Buffer;
   env?: Record<string, string>;
   /** Exit codes other than 0 that are answers rather than failures. */
   accept?: number[];

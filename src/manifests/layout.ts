@@ -7,7 +7,6 @@ import { dataFiles, KUSTOMIZATION_NAMES, pluginsOf, resourcesOf, valuesAt } from
 import { DEFAULT_LIMITS, fieldsAt, itemsOf, stringsOf } from "./manifest.ts";
 
 export const MANIFEST_ENDINGS = ["yaml", "yml", "json"];
-export const MANIFEST_GLOBS = MANIFEST_ENDINGS.map((ending) => `*.${ending}`);
 
 const { basename, dirname } = posix;
 const MAX_LINKS = 40;

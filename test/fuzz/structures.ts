@@ -7,8 +7,9 @@ import { fillPlaceholders } from "../../src/config/placeholders.ts";
 import { NO_STAGING_GRANT } from "../../src/config/staging-grant.ts";
 import { planDeployment } from "../../src/features/staging/engine/adapt/index.ts";
 import { resolveCommit } from "../../src/git/checkout.ts";
-import { filesMentioning, readLocalBlob } from "../../src/git/contents.ts";
+import { listCommit, readLocalBlob } from "../../src/git/contents.ts";
 import { commitId, GitError, git } from "../../src/git/run.ts";
+import { filesMentioning } from "../../src/git/selection.ts";
 import { withScratchFolder } from "../../src/lib/system/scratch.ts";
 import { empty, heading, outsideLink, problemList, table } from "../../src/web/pages/parts.ts";
 import { historyGrid } from "../../src/web/pages/pull.ts";
@@ -35,8 +36,8 @@ const namesStayNames = (name: string) =>
     const start = `commit refs/heads/${name}\ncommitter wes <wes@example.org> 1 +0000\ndata 0\n`;
     await git(dir, ["fast-import", "--quiet"], { input: start + file("!", "another") + file(name, name) });
     const commit = await resolveCommit({ root: dir }, name);
-    assert.equal(String(await readLocalBlob(dir, commit, name)), name);
-    assert.deepEqual(await filesMentioning(dir, commit, [name], [name]), [name]);
+    assert.equal(String(await readLocalBlob({ dir }, commit, name)), name);
+    assert.deepEqual(await filesMentioning({ dir, scratch: dir }, await listCommit(dir, commit), [name]), [name]);
     assert.throws(() => commitId(name + commit), GitError);
   });
 

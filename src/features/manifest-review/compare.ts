@@ -1,11 +1,10 @@
 // The whole review of two commits. It needs git, and Helm or kustomize where the change touches their files.
 
 import { setImmediate as breathe } from "node:timers/promises";
-import { filesChanged, filesMentioning } from "../../git/contents.ts";
+import { type Blobs, filesChanged } from "../../git/contents.ts";
 import { unique } from "../../lib/collections.ts";
 import { pathMatcher } from "../../lib/text/patterns.ts";
 import type { ReviewReport } from "../../manifests/findings.ts";
-import { MANIFEST_GLOBS } from "../../manifests/layout.ts";
 import { openSnapshot } from "../shared/source-tree.ts";
 import { assembleReport, comparePairs, contextWords, type Findings } from "./plan/findings.ts";
 import { pairObjects, type Rendering } from "./plan/pairing.ts";
@@ -24,7 +23,7 @@ import {
 } from "./plan/sources.ts";
 import { type Readings, readSide, type SideRequest } from "./read-side.ts";
 
-interface ReviewRequest extends Pick<SideRequest, "beforeRendering"> {
+interface ReviewRequest extends Pick<SideRequest, "beforeRendering">, Pick<Blobs, "supply"> {
   /** An absolute path. */
   gitDir: string;
   /** A folder for throwaway checkouts. */
@@ -53,10 +52,11 @@ function renderingOf(readings: Both<Readings>, key: string): Rendering {
 }
 
 export async function reviewCommits(request: ReviewRequest): Promise<ReviewReport> {
-  const { gitDir, scratch, base, head } = request;
+  const { gitDir, scratch, supply, base, head } = request;
+  const repository = { dir: gitDir, scratch, supply };
   const scope: Scope = { values: request.values, isIgnored: pathMatcher(request.ignore) };
   const changed = await filesChanged(gitDir, base, head);
-  const [before, after] = await Promise.all([openSnapshot(gitDir, base), openSnapshot(gitDir, head)]);
+  const [before, after] = await Promise.all([openSnapshot(repository, base), openSnapshot(repository, head)]);
   const snapshots = { base: before, head: after };
   const layouts = bySide((side) => snapshots[side].layout);
   const plan = planSources(layouts, changed, scope);
@@ -66,7 +66,6 @@ export async function reviewCommits(request: ReviewRequest): Promise<ReviewRepor
     readSide(
       {
         snapshot: snapshots[side],
-        scratch,
         files: files[side],
         recipes: recipes[side],
         isIgnored: scope.isIgnored,
@@ -84,7 +83,7 @@ export async function reviewCommits(request: ReviewRequest): Promise<ReviewRepor
 
   const words = contextWords(pairs);
   if (words.length > 0) {
-    const related = await filesMentioning(gitDir, head, words, MANIFEST_GLOBS);
+    const related = await after.manifestsMentioning(words, (path) => !scope.isIgnored(path));
     const all = new Map(readings.head);
     await read("head", remainder(planSources(layouts, related, scope), plan), all);
     // The change doesn't affect these files, so one reading serves for both sides.

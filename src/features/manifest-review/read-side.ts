@@ -1,6 +1,5 @@
 // Reads and renders what a plan asks of one commit.
 import { setImmediate as breathe } from "node:timers/promises";
-import { filesMentioning, withLocalFiles } from "../../git/contents.ts";
 import { openRenderer, type Renderer } from "../../k8s/render/index.ts";
 import { badLink } from "../../k8s/render/tree.ts";
 import { type Problem, ProblemError } from "../../lib/problem.ts";
@@ -8,9 +7,10 @@ import { NoRoom } from "../../lib/system/room.ts";
 import type { ReviewedObject } from "../../manifests/findings.ts";
 import { DEFAULT_NAMESPACE } from "../../manifests/identity.ts";
 import { objectsIn } from "../../manifests/kubernetes-yaml.ts";
-import { MANIFEST_GLOBS, type Recipe, withFolders, withParts } from "../../manifests/layout.ts";
+import { type Recipe, withFolders, withParts } from "../../manifests/layout.ts";
 import { DEFAULT_LIMITS, describeSize } from "../../manifests/manifest.ts";
 import { MAX_TOTAL_BYTES, type SourceTree } from "../shared/source-tree.ts";
+import { filesNeeded, kustomizedFolders, namedBy } from "./plan/needs.ts";
 import { traceKustomized, traceSubcharts, withoutRandomness } from "./plan/origins.ts";
 import type { Reading } from "./plan/pairing.ts";
 import { recipeId, type Scope } from "./plan/sources.ts";
@@ -23,7 +23,6 @@ export type Readings = Map<string, Reading & { file: string; excused?: boolean; 
 
 export interface SideRequest {
   snapshot: SourceTree;
-  scratch: string;
   files: string[];
   recipes: Recipe[];
   valuesFiles(chart: Recipe): string[];
@@ -49,16 +48,17 @@ const tooLarge = (file: string): Problem => ({
 });
 
 async function readFiles({ snapshot, files }: SideRequest, readings: Readings): Promise<void> {
-  const { gitDir, sha, layout } = snapshot;
+  const { layout } = snapshot;
   const texts = await snapshot.read(files.map(layout.resolve));
   const charts = new Set(layout.recipes.filter(({ tool }) => tool === "helm").map(({ folder }) => folder));
+  const unread = new Set(files.map(layout.resolve).filter((target) => !texts.has(target)));
   let manifests: Set<string> | undefined;
   for (const file of files) {
     const target = layout.resolve(file);
     const text = texts.get(target);
     if (!layout.has(target) || layout.links.includes(target)) readings.set(file, { file, ...refused(badLink(file)) });
     else if (text === undefined) {
-      manifests ??= new Set(await filesMentioning(gitDir, sha, ["apiVersion"], MANIFEST_GLOBS));
+      manifests ??= new Set(await snapshot.manifestsMentioning(["apiVersion"], (path) => unread.has(path)));
       if (manifests.has(target)) readings.set(file, { file, ...refused(tooLarge(file)) });
     } else {
       const reading = await attempt(() => objectsIn(text, target));
@@ -85,9 +85,8 @@ async function renderRecipe(request: SideRequest, render: Renderer, recipe: Reci
   );
 }
 
-async function renderRecipes(request: SideRequest, root: string, readings: Readings): Promise<void> {
+async function renderRecipes(request: SideRequest, root: string, deadline: number, readings: Readings) {
   const render = await openRenderer(root);
-  const deadline = Date.now() + MAX_RENDERING_MS;
   let allowance = MAX_TOTAL_BYTES;
   const innermostFirst = request.recipes
     .map((recipe) => ({ recipe, parts: withParts(recipe).slice(1) }))
@@ -113,6 +112,29 @@ async function renderRecipes(request: SideRequest, root: string, readings: Readi
   }
 }
 
+async function renderFromNeededFiles(request: SideRequest, readings: Readings): Promise<void> {
+  const { snapshot, recipes } = request;
+  const { paths, layout } = snapshot;
+  let deadline = Number.POSITIVE_INFINITY;
+  const renderFrom = (files: Set<string>) =>
+    snapshot.withFiles(files, (root) => {
+      deadline = Math.min(deadline, Date.now() + MAX_RENDERING_MS);
+      return renderRecipes(request, root, deadline, readings);
+    });
+  if (!snapshot.isLayoutExact) return renderFrom(new Set(paths));
+
+  const values = recipes.flatMap(request.valuesFiles).map(layout.resolve);
+  const roots = [...values, ...recipes.flatMap((recipe) => namedBy(recipe, layout))];
+  const named = filesNeeded(paths, layout, roots);
+  await renderFrom(named);
+
+  // A kustomization can use a file that the layout doesn't know of, and then fails for want of it.
+  const failed = recipes.filter((recipe) => readings.get(recipeId(recipe))?.problems);
+  if (failed.length === 0 || Date.now() >= deadline) return;
+  const wider = filesNeeded(paths, layout, [...roots, ...failed.flatMap(kustomizedFolders)]);
+  if (wider.size > named.size) await renderFrom(wider);
+}
+
 /** Adds to `readings`: plain files first, then what is made from them. */
 export async function readSide(request: SideRequest, readings: Readings): Promise<void> {
   await readFiles(request, readings);
@@ -124,8 +146,5 @@ export async function readSide(request: SideRequest, readings: Readings): Promis
     }
     return;
   }
-  const { snapshot, scratch } = request;
-  await withLocalFiles({ dir: snapshot.gitDir, scratch }, snapshot.sha, (root) =>
-    renderRecipes(request, root, readings),
-  );
+  await renderFromNeededFiles(request, readings);
 }

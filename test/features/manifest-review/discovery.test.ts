@@ -274,3 +274,55 @@ subjects: [{ kind: User, name: eve }]
     expect(ids(two)).not.toEqual(ids(one));
   });
 });
+
+describe("files outside what changed", () => {
+  const gainsList = (path) => ({ [path]: role(["get", "list"]) });
+  const verbs = ({ rbac, unreadable }) => [...rbac.map(({ verb }) => verb), ...unreadable];
+
+  test("a chart has what its links lead to, and the dependencies of a chart found there", async () => {
+    const before = {
+      "app/Chart.yaml": chart("app"),
+      "app/charts": { link: "../shared" },
+      "shared/db/Chart.yaml": chart(
+        "db",
+        "dependencies: [{ name: base, version: 1.0.0, repository: file://../../base }]",
+      ),
+      "base/Chart.yaml": chart("base", "type: library"),
+      "base/templates": { link: "../helpers" },
+      "helpers/_verb.tpl": '{{ define "verb" }}list{{ end }}',
+      "app/templates/role.yaml": role(["get"]),
+    };
+    const changes = { "app/templates/role.yaml": role(["get", '{{ include "verb" . }}']) };
+    expect(verbs(await review(before, changes, { ignore: ["shared/"] }))).toEqual(["list"]);
+  });
+
+  test("a link that doubles back through another leads where it would on a disk", async () => {
+    const before = {
+      "app/Chart.yaml": chart("app"),
+      "app/verb.txt": { link: "../hop/../verb.txt" },
+      hop: { link: "deep/er" },
+      "deep/er/keep.txt": "",
+      "deep/verb.txt": "list",
+      "app/templates/role.yaml": role(["get"]),
+    };
+    const changes = { "app/templates/role.yaml": role(["get", '{{ .Files.Get "verb.txt" }}']) };
+    expect(verbs(await review(before, changes))).toEqual(["list"]);
+  });
+
+  test("a kustomization has the file that only its inline transformer names", async () => {
+    const transformer = "{ apiVersion: builtin, kind: PatchTransformer, metadata: { name: a }, path: labels.txt }";
+    const before = {
+      "config/kustomization.yaml": `resources: [role.yaml]\ntransformers: ["${transformer}"]`,
+      "config/labels.txt":
+        "{ apiVersion: rbac.authorization.k8s.io/v1, kind: ClusterRole, metadata: { name: manager } }",
+      "config/role.yaml": role(["get"]),
+    };
+    expect(verbs(await review(before, gainsList("config/role.yaml")))).toEqual(["list"]);
+  });
+
+  test("a values file that is missing behind a link is called missing", async () => {
+    const before = { "app/Chart.yaml": chart("app"), env: { link: "real" }, "real/other.txt": "" };
+    const report = await review(before, gainsList("app/templates/role.yaml"), { values: { app: ["env/prod.yaml"] } });
+    expect(report.unreadable).toMatchObject([{ reason: expect.stringContaining("doesn't exist in this commit") }]);
+  });
+});

@@ -1,6 +1,6 @@
 // The review may have rendered other values, or ignored these files, so staging compares with the base for itself.
 import { posix } from "node:path";
-import { filesMentioning, withFiles } from "../../../git/contents.ts";
+import { withFiles } from "../../../git/contents.ts";
 import type { Mirror } from "../../../git/mirror.ts";
 import type { ManifestSource, Release, Renderer } from "../../../k8s/render/index.ts";
 import { renderStaged, sourcesOf } from "../../../k8s/render/staged.ts";
@@ -8,7 +8,6 @@ import { ProblemError } from "../../../lib/problem.ts";
 import { NoRoom } from "../../../lib/system/room.ts";
 import type { ReviewedObject } from "../../../manifests/findings.ts";
 import { objectsIn } from "../../../manifests/kubernetes-yaml.ts";
-import { MANIFEST_GLOBS } from "../../../manifests/layout.ts";
 import { RBAC_GROUP } from "../../../manifests/manifest.ts";
 import { riskyGrants } from "../../../policy/risky-grants.ts";
 import type { Rendering } from "../../../store/environments.ts";
@@ -41,8 +40,8 @@ async function renderEach(render: Renderer, sources: ManifestSource[], release: 
 
 /** No job has run on the base, so reads what a job would generate roles from: plain files and unstaged charts. */
 async function rawMaterialOf(snapshot: SourceTree, staged: ManifestSource[], render: Renderer, release: Release) {
-  const { gitDir, sha, layout } = snapshot;
-  const texts = await snapshot.read(await filesMentioning(gitDir, sha, [RBAC_GROUP], MANIFEST_GLOBS));
+  const { layout } = snapshot;
+  const texts = await snapshot.read(await snapshot.manifestsMentioning([RBAC_GROUP]));
   const plain = await Promise.all([...texts].map(([file, text]) => unlessProblem(() => objectsIn(text, file))));
   const isStaged = (folder: string) =>
     staged.some((source) => "helm" in source && posix.join(source.helm.chart, ".") === folder);
@@ -62,7 +61,7 @@ export async function gainedGrants(
   const all = riskyGrants([], head);
   if (all.length === 0 || !base) return { risky: all, isBaseUnseen: true };
   return withFiles(mirror, base, async (root) => {
-    const [render, snapshot] = await Promise.all([open(root), openSnapshot(mirror.dir, base)]);
+    const [render, snapshot] = await Promise.all([open(root), openSnapshot(mirror, base)]);
     const whole = await unlessProblem(
       async () => (await renderStaged(render, { ...config, activate: [] }, release)).objects,
     );
