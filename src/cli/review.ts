@@ -73,6 +73,7 @@ async function reviewCheckout(given: Options<typeof review>): Promise<number> {
     values,
     ignore,
     beforeRendering,
+    sidesAtOnce: true,
   });
   if (missing) console.error(`Warning: This machine can't cap the ${missing} that Helm and kustomize used.`);
   if (given.json) console.log(JSON.stringify(report));

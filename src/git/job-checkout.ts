@@ -74,7 +74,9 @@ async function pack({ dir, scratch }: Mirror, input: string): Promise<Pack> {
   const { path, remove } = await makeScratchFolder(scratch);
   try {
     const options = { input, env: await quarantine(dir, path), fills: path };
-    const { text } = await git(dir, ["pack-objects", "--quiet", "--revs", join(path, "commit")], options);
+    // The mirror's deltas are reused. Trying more than a file's next version for new ones costs seconds, and saves little.
+    const args = ["pack-objects", "--quiet", "--revs", "--window=1", join(path, "commit")];
+    const { text } = await git(dir, args, options);
     return { packFile: join(path, `commit-${text}.pack`), dispose: remove };
   } catch (error) {
     await remove();

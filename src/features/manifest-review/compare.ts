@@ -2,7 +2,7 @@
 
 import { setImmediate as breathe } from "node:timers/promises";
 import { type Blobs, filesChanged } from "../../git/contents.ts";
-import { unique } from "../../lib/collections.ts";
+import { allFinished, unique } from "../../lib/collections.ts";
 import { pathMatcher } from "../../lib/text/patterns.ts";
 import type { ReviewReport } from "../../manifests/findings.ts";
 import { openSnapshot } from "../shared/source-tree.ts";
@@ -33,6 +33,8 @@ interface ReviewRequest extends Pick<SideRequest, "beforeRendering">, Pick<Blobs
   head: string;
   values: Scope["values"];
   ignore: string[];
+  /** Quicker, but two renderers then run at once, which a worker's memory doesn't allow for. */
+  sidesAtOnce?: boolean;
 }
 
 export const emptyReport = (): ReviewReport => ({ rbac: [], crds: [], workloads: [], remarks: [], unreadable: [] });
@@ -77,7 +79,8 @@ export async function reviewCommits(request: ReviewRequest): Promise<ReviewRepor
       into,
     );
   const readings = bySide((): Readings => new Map());
-  for (const side of SIDES) await read(side, plan, readings[side]);
+  if (request.sidesAtOnce) await allFinished(SIDES.map((side) => read(side, plan, readings[side])));
+  else for (const side of SIDES) await read(side, plan, readings[side]);
   const affected = unique([...readings.head.keys(), ...readings.base.keys()]).map((key) => renderingOf(readings, key));
   let pairs = pairObjects(affected);
 
