@@ -1,16 +1,13 @@
 // The built command line, in a process of its own, on a change to every one of many large CRDs.
-import { execFileSync, spawnSync } from "node:child_process";
+import { execFileSync } from "node:child_process";
 import { mkdtempSync, rmSync, writeFileSync } from "node:fs";
 import { tmpdir } from "node:os";
 import { join } from "node:path";
-import { fileURLToPath } from "node:url";
 import { dump } from "js-yaml";
-import type { ReviewReport } from "../src/manifests/findings.ts";
+import { buildReview, PLAIN_ENV as env } from "./built.ts";
 import { type Figure, median } from "./measure.ts";
 
-const ROOT = fileURLToPath(new URL("..", import.meta.url));
 const CRD_BYTES = 100 * 1024;
-const REPORT_PEAK = 'data:text/javascript,process.on("exit",()=>console.error(process.resourceUsage().maxRSS))';
 
 /** The changed version tightens one limit, which is one breaking finding. */
 function crd(index: number, groups: number, changed: boolean): string {
@@ -38,11 +35,14 @@ function crd(index: number, groups: number, changed: boolean): string {
   });
 }
 
-function measure(count: number, rounds: number): { ms: number; megabytes: number } {
+function measure(
+  timeReview: Awaited<ReturnType<typeof buildReview>>,
+  count: number,
+  rounds: number,
+): { ms: number; megabytes: number } {
   let groups = 1;
   while (crd(0, groups, false).length < CRD_BYTES) groups++;
   const dir = mkdtempSync(join(tmpdir(), "slipway-bench-"));
-  const env = { PATH: process.env.PATH, GIT_CONFIG_GLOBAL: "/dev/null", GIT_CONFIG_NOSYSTEM: "1" };
   const git = (...args: string[]) =>
     execFileSync("git", ["-c", "user.name=Ada", "-c", "user.email=ada@example.org", ...args], { cwd: dir, env });
   try {
@@ -53,15 +53,10 @@ function measure(count: number, rounds: number): { ms: number; megabytes: number
       git("add", "-A");
       git("commit", "-qm", "Change");
     }
-    const args = ["--import", REPORT_PEAK, join(ROOT, "dist/cli/main.js"), "review", "--base", "HEAD~", "--json"];
     const runs = Array.from({ length: rounds }, () => {
-      const start = performance.now();
-      const { status, stdout, stderr } = spawnSync(process.execPath, args, { cwd: dir, env, encoding: "utf8" });
-      const ms = performance.now() - start;
-      if (status !== 0) throw new Error(`The review failed: ${stderr}`);
-      const { crds }: ReviewReport = JSON.parse(stdout);
-      if (crds.length !== count) throw new Error(`The review found ${crds.length} changes of ${count}.`);
-      return { ms, megabytes: Number(stderr) / 1024 };
+      const { report, ...figures } = timeReview(dir, "--base", "HEAD~");
+      if (report.crds.length !== count) throw new Error(`The review found ${report.crds.length} changes of ${count}.`);
+      return figures;
     });
     return { ms: median(runs.map(({ ms }) => ms)), megabytes: Math.max(...runs.map(({ megabytes }) => megabytes)) };
   } finally {
@@ -70,9 +65,9 @@ function measure(count: number, rounds: number): { ms: number; megabytes: number
 }
 
 export async function run(): Promise<Figure[]> {
-  execFileSync("npm", ["run", "--silent", "build"], { cwd: ROOT, stdio: "inherit" });
-  const small = measure(30, 5);
-  const large = measure(300, 3);
+  const timeReview = await buildReview();
+  const small = measure(timeReview, 30, 5);
+  const large = measure(timeReview, 300, 3);
   return [
     { name: "30 CRDs of 100 KB", unit: "ms", value: small.ms, target: 2000, baseline: 995 },
     { name: "peak memory for 30", unit: "MB", value: small.megabytes, target: 300, baseline: 125 },
