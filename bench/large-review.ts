@@ -14,13 +14,13 @@ const CHANGES = [
     branch: "values",
     files: { [`${CHART}/values.yaml`]: chartValues(true) },
     finds: "workloads",
-    baselines: { whole: 0, partial: 0, blobs: 0 },
+    baselines: { whole: 1808, partial: 2017, blobs: 31 },
   },
   {
     branch: "role",
     files: { [`${CHART}/templates/role.yaml`]: role("{{ .Release.Name }}-manager", "pods, secrets") },
     finds: "rbac",
-    baselines: { whole: 0, partial: 0, blobs: 0 },
+    baselines: { whole: 2701, partial: 2166, blobs: 2680 },
   },
 ] as const;
 
