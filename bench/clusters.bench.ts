@@ -1,12 +1,11 @@
 // From `/test NAME` to the first line of a job with a throwaway cluster: warm against a plain job, cold against kubectl.
-import { execFile } from "node:child_process";
 import { readFile } from "node:fs/promises";
 import { join } from "node:path";
-import { promisify } from "node:util";
 import { stringify } from "yaml";
 import { Client, until } from "../playground/client/index.ts";
 import { startPlayground } from "../playground/index.ts";
 import { TEMPLATE_FILE } from "../playground/throwaway/template.ts";
+import { kubectlFor } from "./kubectl.ts";
 import { compared, type Figure } from "./measure.ts";
 
 const ROUNDS = 5;
@@ -16,7 +15,7 @@ const CLUSTERS = "slipway.dev/environment=cluster";
 export async function run(): Promise<Figure[]> {
   const playground = await startPlayground({ cluster: true, clusterTemplate: { warm: 1 } });
   try {
-    const { kubeconfig, controlPlaneImage: image, env, dir, missing } = playground;
+    const { kubeconfig, controlPlaneImage: image, dir, missing } = playground;
     if (!kubeconfig) throw new Error(`This benchmark needs a cluster. ${missing.join(" ")}`);
     const plain = { on: "manual", image, run: [`node -p '"at " + Date.now()'`] };
     const warm = { ...plain, cluster: "empty", run: [...plain.run, "kubectl get namespace default"] };
@@ -31,13 +30,7 @@ export async function run(): Promise<Figure[]> {
     const pr = await repo.openPull("ada", { head: "change" });
     await until("Slipway has seen the pull request", () => pr.check("slipway/gate"), CLOSELY);
 
-    async function kubectl(line: string, input?: string): Promise<string> {
-      const options = { env: { PATH: env.PATH, HOME: dir, KUBECONFIG: kubeconfig } };
-      const running = promisify(execFile)("kubectl", line.split(" "), options);
-      running.child.stdin?.end(input);
-      return (await running).stdout;
-    }
-
+    const kubectl = kubectlFor(playground);
     const atRest = () =>
       until(
         "only a warm cluster is left",

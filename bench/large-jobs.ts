@@ -1,14 +1,13 @@
 // From `/test NAME` to a job's first line in the large repository, against a shallow clone in the same pod.
-import { execFile } from "node:child_process";
 import { cp, mkdir, readdir, readFile, writeFile } from "node:fs/promises";
 import { dirname, join } from "node:path";
-import { promisify } from "node:util";
 import { stringify } from "yaml";
 import { Client, type PullRequest, Repository, until } from "../playground/client/index.ts";
 import type { Playground } from "../playground/index.ts";
 import { buildJob, JOB_CONTAINER } from "../src/k8s/runs/job.ts";
 import { CHECKOUT } from "../src/policy/runs/types.ts";
 import { peakMegabytes } from "./built.ts";
+import { kubectlFor } from "./kubectl.ts";
 import { addCommit, git } from "./large-repository.ts";
 import { compared, type Figure, median } from "./measure.ts";
 
@@ -34,7 +33,7 @@ async function publish(playground: Playground, origin: string): Promise<PullRequ
 }
 
 export async function measureJobs(playground: Playground, origin: string): Promise<Figure[]> {
-  const { kubeconfig, toolboxImage: image, env, dir, bot, missing } = playground;
+  const { kubeconfig, toolboxImage: image, bot, missing } = playground;
   if (!kubeconfig || !image) throw new Error(`This benchmark needs a cluster. ${missing.join(" ")}`);
   const job = { on: "manual", image, run: [`echo ready $(${UPTIME})`, "test -e change.txt", "git describe"] };
   const config = stringify({ jobs: Object.fromEntries(JOBS.map((name) => [name, structuredClone(job)])) });
@@ -48,12 +47,7 @@ export async function measureJobs(playground: Playground, origin: string): Promi
   const pr = await publish(playground, origin);
   await until("Slipway has seen the pull request", () => pr.check("slipway/gate"), CLOSELY);
 
-  async function kubectl(line: string, input?: string): Promise<string> {
-    const options = { env: { PATH: env.PATH, HOME: dir, KUBECONFIG: kubeconfig } };
-    const running = promisify(execFile)("kubectl", line.split(" "), options);
-    running.child.stdin?.end(input);
-    return (await running).stdout;
-  }
+  const kubectl = kubectlFor(playground);
   const noPods = () => until("no pod is left", async () => !(await kubectl("get pods -A -o name")), CLOSELY);
 
   /** The time until the last of the jobs has printed its first line. */
