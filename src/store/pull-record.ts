@@ -77,7 +77,7 @@ export interface PullRecord {
   active: boolean;
   heads: HeadHistory;
   /** Set while the pull request is open. With OWNERS, one list of collaborators gives everyone's role. */
-  lastRead?: { hasOwners: boolean; headBranch?: string };
+  lastRead?: { hasOwners: boolean; headBranch?: string; author?: string };
   /** For earlier heads, whether `head` is a pure rebase of them. */
   rebases?: { head: string; of: Record<string, boolean> };
   /** Keys of the posts and events that have been dealt with. */

@@ -53,11 +53,16 @@ export async function observeRules(
   io: RulesReader,
   subject: Subject,
   messages: Message[],
-  pull?: { baseBranch: string; isConfirming: boolean },
+  pull?: { baseBranch: string; isConfirming: boolean; ahead?: RulesAhead },
 ) {
   const [{ config, problems }, existingLabels] = await Promise.all([
-    loadConfig(CONFIG_SCHEMA, io.ref, configReader(io, subject, pull?.isConfirming ?? false), pull?.baseBranch),
-    knownLabels(io, messages),
+    loadConfig(
+      CONFIG_SCHEMA,
+      io.ref,
+      configReader(io, subject, pull?.isConfirming ?? false, pull?.ahead),
+      pull?.baseBranch,
+    ),
+    knownLabels(io, messages, pull?.ahead),
   ]);
   const coming = labelDefinitions(config)
     .map(({ name }) => name)
@@ -79,8 +84,27 @@ type RulesReader = Pick<Reader, "api" | "ref" | "repos">;
 const absences = new LRUCache<string, string>({ ...upTo(10_000), ttl: 5 * 60_000 });
 const labels = new LRUCache<number, string[]>({ ...upTo(1000), ttl: 60_000 });
 
+interface RulesAhead {
+  ownFile: ReturnType<ReadFile> | undefined;
+  labels: Promise<string[]>;
+}
+
+/** Starts the reads of `observeRules` that need nothing of the thread. */
+export function readRulesAhead(io: RulesReader): RulesAhead {
+  const { owner, repo, repoId } = io.ref;
+  const ownFile = absences.has(`${repoId} own`) ? undefined : fileReader(io.api)({ owner, repo, path: CONFIG_PATH });
+  const ahead = { ownFile, labels: knownLabels(io, []) };
+  void Promise.allSettled(Object.values(ahead));
+  return ahead;
+}
+
 /** Conditional requests don't work for a 404, so it is cached until the next push, but never used before a merge. */
-function configReader({ api, ref, repos }: RulesReader, subject: Subject | undefined, isConfirming: boolean): ReadFile {
+function configReader(
+  { api, ref, repos }: RulesReader,
+  subject: Subject | undefined,
+  isConfirming: boolean,
+  ahead?: RulesAhead,
+): ReadFile {
   const read = fileReader(api);
   // If both files were absent, read the owner's file in parallel, so that confirming takes one round trip.
   const owners =
@@ -97,19 +121,21 @@ function configReader({ api, ref, repos }: RulesReader, subject: Subject | undef
       ? pushedAt !== undefined && pushedAt < readAt && String(pushedAt)
       : await repos.ownerConfigStamp(ref.owner);
     if (stamp && !isConfirming && absences.get(key) === stamp) return undefined;
-    const bytes = await ((!isOwn && owners) || read(location));
-    if (bytes || !stamp) absences.delete(key);
+    const bytes = await ((isOwn ? ahead?.ownFile : owners) || read(location));
+    // An absence that was read ahead may be from before the push that `stamp` dates.
+    const mayBeOlder = isOwn && ahead?.ownFile !== undefined && readAt - (pushedAt ?? 0) <= 2;
+    if (bytes || !stamp || mayBeOlder) absences.delete(key);
     else absences.set(key, stamp);
     return bytes;
   };
 }
 
 /** Callers append the labels that they create. Only a command about labels needs a fresh list. */
-async function knownLabels({ api, ref }: RulesReader, messages: Message[]): Promise<string[]> {
+async function knownLabels({ api, ref }: RulesReader, messages: Message[], ahead?: RulesAhead): Promise<string[]> {
   const isAboutLabels = messages.some(({ calls }) =>
     calls.some((call) => ["label", "help"].includes(COMMANDS.resolve(call)?.command.name ?? "label")),
   );
-  const known = isAboutLabels ? undefined : labels.get(ref.repoId);
+  const known = isAboutLabels ? undefined : (ahead?.labels ?? labels.get(ref.repoId));
   if (known) return known;
   const read = await repositoryLabels(api);
   labels.set(ref.repoId, read);

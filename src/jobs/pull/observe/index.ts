@@ -4,11 +4,11 @@ import type { Reader } from "../../../features/shared/feature.ts";
 import type { AssessedState, PullState } from "../../../features/shared/plan/state.ts";
 import type { ReconcileContext } from "../../../features/shared/services.ts";
 import { listWorkflowRuns } from "../../../github/checks.ts";
-import { unlessMissing, unlessStatus } from "../../../github/errors.ts";
+import { unlessMissing } from "../../../github/errors.ts";
 import { type PullReading, queryPull } from "../../../github/pull-query.ts";
 import { readPull } from "../../../github/pulls.ts";
 import type { RepoApi } from "../../../github/repo.ts";
-import { readBaseBranch, readCollaborators, readRoles } from "../../../github/repository.ts";
+import { readBaseBranch } from "../../../github/repository.ts";
 import { readThread, type Thread } from "../../../github/thread.ts";
 import { readTimeline } from "../../../github/timeline.ts";
 import { commandStateOf } from "../../../policy/command-log.ts";
@@ -21,8 +21,10 @@ import { observePullGroups } from "../../thread/groups.ts";
 import { findMissedCommands, observeRules, openRecord } from "../../thread/observe.ts";
 import { takeInbox, takeMessages } from "../../thread/plan/inbox.ts";
 import type { News } from "../plan/commands.ts";
-import { unrecordedApprovals, withApprovingReviews, withSureCommit } from "../plan/reviews.ts";
+import { withApprovingReviews, withSureCommit } from "../plan/reviews.ts";
+import { type Ahead, readAhead, stillAhead } from "./ahead.ts";
 import { observeGit } from "./git.ts";
+import { peopleOf, readPeople } from "./people.ts";
 import { readerFor } from "./reader.ts";
 import { observeHistory } from "./timeline.ts";
 
@@ -48,12 +50,13 @@ export async function observeThread(ctx: ReconcileContext, api: RepoApi, toConfi
   const headBranch = mayOpen || toConfirm ? stored?.lastRead?.headBranch : undefined;
   const querying = queryPull(api, ref.number, { headBranch, withTimeline: toConfirm !== undefined });
   const repeated = toConfirm && repeatRoundTwo(ctx, api, toConfirm, querying);
+  const ahead = toConfirm ? undefined : readAhead({ ...ctx, api }, stored, inbox.events, querying);
   const reading = await querying;
   const [pull, thread] = await Promise.all([
     reading.pull ?? readPull(api, ref.number),
     unlessMissing(readThread(api, ref.number, reading.thread)),
   ]);
-  return { inbox, stored, pull, thread, reading, repeated, results: { ...results, reviewResult } };
+  return { inbox, stored, pull, thread, reading, repeated, ahead, results: { ...results, reviewResult } };
 }
 
 const hasMoved = (before: Pull, now: Pull): boolean =>
@@ -81,7 +84,13 @@ export async function observePull(ctx: ReconcileContext, api: RepoApi, roundOne:
   const askAbout = (pull: Pull) =>
     observeRepository(
       readerFor(ctx, api, pull, pull === first ? reading : {}),
-      { pull, record: told, isConfirming, allowedMethods: reading.allowedMethods },
+      {
+        pull,
+        record: told,
+        isConfirming,
+        allowedMethods: reading.allowedMethods,
+        ahead: stillAhead(roundOne.ahead, pull),
+      },
       toJudge,
       people,
     );
@@ -112,7 +121,10 @@ export async function observePull(ctx: ReconcileContext, api: RepoApi, roundOne:
     record: {
       ...record,
       rebases,
-      lastRead: pull.state === "open" ? { hasOwners: ownership !== undefined, headBranch: pull.headBranch } : undefined,
+      lastRead:
+        pull.state === "open"
+          ? { hasOwners: ownership !== undefined, headBranch: pull.headBranch, author: pull.author }
+          : undefined,
     },
     mergeMethods: rules.base?.mergeMethods ?? [],
     mergedByGitHub: mergedByGitHub(pull, rules.base?.hasNativeQueue ?? false),
@@ -126,31 +138,14 @@ export async function observePull(ctx: ReconcileContext, api: RepoApi, roundOne:
 
 // Round two's questions about the repository: its rules, people's roles, the base branch and the head's checks.
 
-/** Everyone whose role the commands or the gate may ask for. */
-function peopleOf(
-  { pull, thread, record }: Pick<PullState, "pull" | "thread" | "record">,
-  messages: Message[],
-): string[] {
-  const { lgtms, trusts, merge } = commandStateOf(record.ledger);
-  return [
-    pull,
-    ...messages,
-    ...lgtms,
-    ...unrecordedApprovals(record, thread.reviews),
-    ...trusts,
-    ...(merge ? [merge] : []),
-    ...thread.reviews.filter(({ state }) => state === "changes_requested"),
-    ...record.ledger.filter(({ type }) => type === "ack-review"),
-  ].map(({ author }) => author);
-}
-
 interface Known extends Pick<PullState, "pull" | "record" | "isConfirming"> {
   allowedMethods: Parameters<typeof readBaseBranch>[2];
+  ahead?: Ahead;
 }
 
 async function observeRepository(
   io: Reader,
-  { pull, record, isConfirming, allowedMethods }: Known,
+  { pull, record, isConfirming, allowedMethods, ahead }: Known,
   messages: Message[],
   people: string[],
 ) {
@@ -161,17 +156,10 @@ async function observeRepository(
   // A merge that is waiting will rest on the checks, so it must be known for which base they ran.
   if (isOpen && (isConfirming || commandStateOf(record.ledger).merge))
     void Promise.allSettled([io.proposals([]), io.openAtHead()]);
-  const readPeople = async () => {
-    // OWNERS needs the list of collaborators anyway, which has everyone's role and is seldom charged for.
-    const collaborators = record.lastRead?.hasOwners
-      ? await unlessStatus([403, 404], readCollaborators(api))
-      : undefined;
-    return { collaborators, roles: collaborators ?? (await readRoles(api, people)) };
-  };
   const [rules, roles, base] = await Promise.all([
-    observeRules(io, pull, messages, { baseBranch: pull.baseBranch, isConfirming }),
-    readPeople(),
-    isOpen ? unlessMissing(readBaseBranch(api, pull.baseBranch, allowedMethods)) : undefined,
+    observeRules(io, pull, messages, { baseBranch: pull.baseBranch, isConfirming, ahead: ahead?.rules }),
+    ahead && people.every((login) => ahead.people.includes(login)) ? ahead.roles : readPeople(api, record, people),
+    isOpen ? (ahead?.base ?? unlessMissing(readBaseBranch(api, pull.baseBranch, allowedMethods))) : undefined,
   ]);
   const known = { ...rules, ...roles, pull, commandLog: record.ledger, isConfirming };
   return { ...rules, ...roles, base, io, groups: await observePullGroups(api, known, messages) };
