@@ -17,6 +17,7 @@ import type { Call } from "./traffic.ts";
 import { withWorkers } from "./workers.ts";
 
 const ROUNDS = Number(process.env.BENCH_ROUNDS ?? 5);
+const WARM_UP = 15;
 const MERGE = /\/merge$/;
 
 const CLEAR = {
@@ -50,6 +51,11 @@ export const run = (): Promise<Figure[]> =>
         .flat()
         .map((last, index) => nearlyReady(playground, `team-${index}`, last)),
     );
+    // A server that has been up for a while has compiled its code, and each worker has the commits.
+    for (let count = 0; count < WARM_UP; count++) {
+      for (const { pr, sha } of rounds) await reportBuild(pr, sha, "pending");
+      await quiet(playground);
+    }
     for (const { pr, sha, last } of rounds) {
       for (const blocker of BLOCKERS) if (blocker !== last) await CLEAR[blocker](pr, sha);
       if (last === "a check") await reportBuild(pr, sha, "pending");
