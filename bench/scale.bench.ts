@@ -6,6 +6,8 @@ import { AUTHOR, createProject, LATENCY_MS, withPlayground } from "./project.ts"
 
 const PULLS = 10 * Number(process.env.BENCH_PULLS ?? 1000);
 const TENTH = PULLS / 10;
+/** Their branches are pushed off the clock, a batch at a time. */
+const BATCH = TENTH / 2;
 
 /** What the keys take, without the buffers and scripts that `used_memory` also counts. */
 async function storedBytes(redis: Redis): Promise<number> {
@@ -21,18 +23,23 @@ export const run = (): Promise<Figure[]> =>
       const repo = await createProject(playground, "harbour");
       for (const pr of await openCrowd(playground, repo, 25, AUTHOR)) await pr.close(AUTHOR);
       await quiet(playground);
+      // The webhooks for hundreds of new branches at once would only delay each start.
+      const unheard = { kind: "webhook", effect: "drop", event: "push" };
+      await fetch(`${playground.git}/_playground/faults`, { method: "POST", body: JSON.stringify(unheard) });
       const before = await storedBytes(redis);
-      const open = async (count: number) => {
-        const branches = await pushBranches(repo, count, AUTHOR);
-        await quiet(playground);
-        const start = performance.now();
-        await openBranches(playground, repo, branches, AUTHOR);
-        const seconds = (performance.now() - start) / 1000;
+      let [opened, seconds] = [0, 0];
+      const openUpTo = async (count: number) => {
+        for (; opened < count; opened += BATCH) {
+          const branches = await pushBranches(repo, BATCH, AUTHOR);
+          await quiet(playground);
+          const start = performance.now();
+          await openBranches(playground, repo, branches, AUTHOR);
+          seconds += (performance.now() - start) / 1000;
+        }
         return { seconds, bytes: (await storedBytes(redis)) - before, mb: megabytes(playground, "VmHWM") };
       };
-      const few = await open(TENTH);
-      const rest = await open(PULLS - TENTH);
-      const seconds = few.seconds + rest.seconds;
+      const few = await openUpTo(TENTH);
+      const all = await openUpTo(PULLS);
       const times = (what: string, value: number, atMost: number): Figure => ({
         ...{ name: `${what} for ${PULLS} over that for ${TENTH}`, unit: "times", value, atMost, digits: 2 },
       });
@@ -40,10 +47,10 @@ export const run = (): Promise<Figure[]> =>
         { name: `taking in ${TENTH} pull requests`, unit: "s", value: few.seconds, baseline: 154 },
         { name: `taking in ${PULLS}`, unit: "s", value: seconds },
         times("the time", seconds / few.seconds, 12),
-        { name: "Redis memory for a pull request", unit: "KB", value: rest.bytes / PULLS / 1000, baseline: 3.6 },
-        times("Redis memory", rest.bytes / few.bytes, 12),
-        { name: `the process at its highest, with ${PULLS}`, unit: "MB", value: rest.mb },
-        times("the process's memory", rest.mb / few.mb, 1.5),
+        { name: "Redis memory for a pull request", unit: "KB", value: all.bytes / PULLS / 1000, baseline: 3.6 },
+        times("Redis memory", all.bytes / few.bytes, 12),
+        { name: `the process at its highest, with ${PULLS}`, unit: "MB", value: all.mb },
+        times("the process's memory", all.mb / few.mb, 1.5),
       ];
     } finally {
       redis.disconnect();

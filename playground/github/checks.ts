@@ -5,7 +5,7 @@ import { suiteState } from "./rules/checks.ts";
 import { runView, suiteView } from "./views/checks.ts";
 
 export function newSuite(hub: Hub, repo: Repo, app: App, commit: Commit): CheckSuite {
-  const branch = branchesOf(repo).find(({ sha }) => sha === commit.sha)?.name ?? null;
+  const branch = branchesOf(repo, commit.sha)[0]?.name ?? null;
   const suite = { id: hub.nextId(), repo, app, commit, branch, runs: [], createdAt: timestamp() };
   repo.suites.push(suite);
   return suite;

@@ -259,13 +259,19 @@ export interface TimelineEvent {
 
 export type Pull = Issue & { pull: PullDetails };
 export const isPull = (issue: Issue): issue is Pull => issue.pull !== undefined;
-export const openPulls = (repo: Repo): Pull[] => repo.issues.filter(isPull).filter((pr) => !pr.closedAt);
+export const openPulls = (repo: Repo): Pull[] =>
+  repo.issues.filter((issue): issue is Pull => isPull(issue) && !issue.closedAt);
 export const branchTip = (repo: Repo, branch: string): string | undefined => repo.refs.get(`refs/heads/${branch}`);
-export const branchesOf = (repo: Repo): { name: string; sha: string }[] =>
-  [...repo.refs]
-    .filter(([ref]) => ref.startsWith("refs/heads/"))
-    .map(([ref, sha]) => ({ name: ref.slice("refs/heads/".length), sha }))
-    .sort((a, b) => (a.name < b.name ? -1 : 1));
+
+/** By name. With `at`, only those at that commit. */
+export function branchesOf(repo: Repo, at?: string): { name: string; sha: string }[] {
+  const branches: { name: string; sha: string }[] = [];
+  repo.refs.forEach((sha, ref) => {
+    if ((at ?? sha) === sha && ref.startsWith("refs/heads/"))
+      branches.push({ name: ref.slice("refs/heads/".length), sha });
+  });
+  return branches.sort((a, b) => (a.name < b.name ? -1 : 1));
+}
 
 export interface Review extends Post {
   state: "APPROVED" | "CHANGES_REQUESTED" | "COMMENTED" | "DISMISSED";

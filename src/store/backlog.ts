@@ -25,9 +25,3 @@ export async function readBacklog(
     waitMs: Math.max(waitMs, (waiters.length * 60_000) / pacing.writesPerMinute),
   };
 }
-
-/** The installations that wait for anything. */
-export async function installationsInWaiting(redis: Redis): Promise<number[]> {
-  const limited = (await redis.keys("slipway:limited:*")).map((key) => Number(key.split(":")[2]));
-  return [...new Set([...limited, ...(await new HeldStore(redis).installations())])];
-}

@@ -143,7 +143,7 @@ export async function refMoved(
       .slice(-20)
       .map(async (commit) => ({ commit, files: await repo.git.diff(commit.parents[0] ?? EMPTY_TREE, commit.sha) })),
   );
-  if (branch && after && branchesOf(repo).length === 0) {
+  if (branch && after && !branchTip(repo, repo.settings.default_branch) && branchesOf(repo).length === 0) {
     repo.settings.default_branch = branch;
     await repo.git.setHead(branch);
   }

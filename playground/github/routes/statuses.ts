@@ -44,9 +44,7 @@ async function createStatus(call: RepoCall) {
   repo.statuses.push(status);
   hub.emit(repo, "status", status.creator, () => {
     const { url: _url, node_id: _node, ...shown } = statusView(repo, status);
-    const branches = branchesOf(repo)
-      .filter((branch) => branch.sha === sha)
-      .map((branch) => branchView(repo, branch));
+    const branches = branchesOf(repo, sha).map((branch) => branchView(repo, branch));
     return { ...shown, sha, name: repo.fullName, commit: commitView(hub, repo, commit), branches };
   });
   return created(withCreator(repo, status));

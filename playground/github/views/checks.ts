@@ -2,7 +2,7 @@ import {
   type CheckRun,
   type CheckSuite,
   nodeId,
-  openPulls,
+  type Pull,
   type Repo,
   type Status,
   type WorkflowRun,
@@ -16,8 +16,8 @@ import { repoView } from "./repos.ts";
 /** A fork's pull requests are left out, as on GitHub. */
 function pullsOf({ repo, commit }: CheckSuite) {
   const side = (ref: string, sha: string) => ({ ref, sha, repo: { id: repo.id, url: repo.url, name: repo.name } });
-  return openPulls(repo)
-    .filter(({ pull }) => pull.headRepo === repo && pull.headSha === commit.sha)
+  return repo.issues
+    .filter((pr): pr is Pull => pr.pull?.headSha === commit.sha && pr.pull.headRepo === repo && !pr.closedAt)
     .map((pr) => ({
       id: pr.pull.id,
       number: pr.number,

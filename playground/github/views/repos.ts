@@ -41,7 +41,7 @@ export const shortRepoView = (repo: Repo) => ({
   private: repo.settings.private,
 });
 
-const openIssues = (repo: Repo) => repo.issues.filter((issue) => !issue.closedAt).length;
+const openIssues = (repo: Repo) => repo.issues.reduce((open, { closedAt }) => (closedAt ? open : open + 1), 0);
 
 export const repoView = remembered(
   (repo: Repo) => [

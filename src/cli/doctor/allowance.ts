@@ -1,8 +1,9 @@
 // Whether a running Slipway is holding work back to stay within GitHub's limits.
 import { Redis } from "ioredis";
 import type { Settings } from "../../config/settings.ts";
+import { uniqueBy } from "../../lib/collections.ts";
 import { backlogProblem } from "../../policy/allowance.ts";
-import { installationsInWaiting, readBacklog } from "../../store/backlog.ts";
+import { readBacklog } from "../../store/backlog.ts";
 import { redisOptions } from "../../store/connection.ts";
 import { embeddedSocket } from "../../store/embedded-redis.ts";
 import { OverviewStore } from "../../store/overviews.ts";
@@ -15,9 +16,9 @@ export async function checkAllowance({ redisUrl, dataDir, github }: Settings): P
   try {
     await redis.connect();
     const repos = await new OverviewStore(redis).repositories();
-    const findings = (await installationsInWaiting(redis)).map(async (id) => {
-      const problem = backlogProblem(await readBacklog(redis, github, id));
-      const owner = repos.find(({ installationId }) => installationId === id)?.owner ?? `installation ${id}`;
+    const installations = uniqueBy(repos, ({ installationId }) => String(installationId));
+    const findings = installations.map(async ({ installationId, owner }) => {
+      const problem = backlogProblem(await readBacklog(redis, github, installationId));
       return problem && warning(`For ${owner}: ${problem.cause}`, problem.remedy);
     });
     return checked("allowance", "No work is held back by GitHub's limits.", await Promise.all(findings));
