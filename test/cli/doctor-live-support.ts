@@ -119,7 +119,10 @@ export const BREAKAGES = {
   "one-clock": after(/^POST .*\/comments$/, (comment) => {
     comment.created_at = new Date(Date.parse(comment.created_at) + 600_000).toISOString();
   }),
-  "comment-updates-pull": pullWhere(({ base }) => base.ref.endsWith("/base"), { updated_at: LONG_AGO }),
+  "comment-updates-pull": after(/^GET .*\/pulls\/\d+$|graphql/, (body) => {
+    if (body.base?.ref.endsWith("/base")) body.updated_at = LONG_AGO;
+    if (body.data?.repository?.pullRequest) body.data.repository.pullRequest.updatedAt = LONG_AGO;
+  }),
   "fresh-reads": when(/^GET .*\/comments$/, ({ headers }, send) =>
     headers["if-none-match"] ? { status: 304 } : send(),
   ),

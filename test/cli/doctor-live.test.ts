@@ -86,8 +86,8 @@ describe.concurrent("slipway doctor --live", () => {
     const { code, stdout, stderr } = await slipway(cwd, ["doctor", "--live", name, "--confirm", name], direct);
 
     expect(code, stderr).toBe(0);
-    // The playground alone has no second App, and counts no calls.
-    const tally = `0 not held, ${TRIED.length - 2} held and ${OUT_OF_REACH.length + 2} not settled`;
+    // The playground alone has no second App.
+    const tally = `0 not held, ${TRIED.length - 1} held and ${OUT_OF_REACH.length + 1} not settled`;
     expect(stdout).toContain(`against GitHub Enterprise Server: ${tally}.`);
     expect(stdout).toMatch(
       /\*\*stale-head\*\*: .*\n {2}- Observed: GitHub answered 409\.\n {2}- Why it matters: It is all/,

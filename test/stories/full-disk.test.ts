@@ -155,10 +155,11 @@ describeOnSmallDisk("a disk that runs out", () => {
 
   it("refuses a checkout that wouldn't fit, for the review and for /rebase, and reviews it later", async () => {
     const manifest = (value) => `apiVersion: v1\nkind: ConfigMap\nmetadata: { name: a }\ndata: { a: "${value}" }\n`;
-    const files = { "config/kustomization.yaml": "resources: [map.yaml]\n", "config/map.yaml": manifest(1) };
-    const repo = await stage.repository({ files });
+    const chart = { "chart/Chart.yaml": "apiVersion: v2\nname: a\nversion: 1.0.0\n", "chart/.helmignore": "zeros\n" };
+    const repo = await stage.repository({ files: { ...chart, "chart/templates/map.yaml": manifest(1) } });
     await here.disk.fill(12 * MB);
-    const { pr } = await stage.open(repo, { files: { "config/map.yaml": manifest(2), zeros: Buffer.alloc(14 * MB) } });
+    const files = { "chart/templates/map.yaml": manifest(2), "chart/zeros": Buffer.alloc(14 * MB) };
+    const { pr } = await stage.open(repo, { files });
     await gateSays(pr, NO_ROOM);
     expect(await pr.check("slipway/review")).toMatchObject({ status: "in_progress" });
 

@@ -199,6 +199,8 @@ describeOnCluster("an outage is not a verdict", () => {
     await leaving.pr.comment("mira", "/undeploy-staging");
     const rest = wearOut([watched, leaving, coming].map(({ pr }) => ["staging", repo, pr.number]));
     expect(await says(watched.pr, NO_CLUSTER)).toContain("can't tell how");
+    // The watch may tell of the outage before the command is taken.
+    await says(leaving.pr, "Removing");
     expect(await says(leaving.pr, NO_CLUSTER)).toMatch(/^(?!.*force).*Removing/s);
     expect(await says(coming.pr, "Slipway can't reach the registry")).toContain("Deploying");
     await proxies.registry.set();

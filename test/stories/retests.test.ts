@@ -101,7 +101,7 @@ describeOnCluster("jobs and retests", () => {
     expect(await pr.botComment("failures")).toBeUndefined();
 
     await stage.push(pr, copy, {});
-    expect((await pr.check("slipway/job/unit")).conclusion).not.toBe("success");
+    expect((await pr.check("slipway/job/unit"))?.conclusion).not.toBe("success");
     await pr.close("wes");
   });
 
