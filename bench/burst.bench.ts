@@ -73,7 +73,7 @@ async function burst({ playground, traffic, renew }: Scene): Promise<Figure[]> {
 
   const made = traffic.calls.slice(from);
   return [
-    calls(`writes until each of ${PULLS} pull requests has its gate`, made.filter(isWrite).length, 100, 75),
+    calls(`writes until each of ${PULLS} pull requests has its gate`, ofBusy(made), 100, 75),
     calls("other writes ahead of a hold's closing its gate", beforeClosing, 100, 2),
     calls("other writes ahead of a ready merge", beforeMerging, 100, 10),
     calls("refused by GitHub's limits", made.filter(({ status }) => status === 403).length, undefined, 0),

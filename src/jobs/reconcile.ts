@@ -6,24 +6,22 @@ import { reconcileRuns } from "../features/ci/runs/controller.ts";
 import { reconcileSchedules } from "../features/ci/schedules/controller.ts";
 import { reconcileReview } from "../features/manifest-review/controller.ts";
 import { reconcileQueue } from "../features/merge-queue/controller/index.ts";
-import { stagingTrouble } from "../features/shared/plan/state.ts";
 import { isInterruption, retryDelay } from "../features/shared/retry.ts";
 import type { ReconcileContext, Reconciler, Services } from "../features/shared/services.ts";
 import { reconcileStaging } from "../features/staging/controller/index.ts";
 import { runClusters } from "../features/staging/e2e/index.ts";
 import { HeldBack, Throttled } from "../github/errors.ts";
 import { reconcileEnded } from "../lib/metric-events.ts";
-import type { PullRef } from "../lib/pull-ref.ts";
 import type { Worth } from "../policy/allowance.ts";
 import { isShadowed } from "../policy/shadow.ts";
 import { leaseName } from "../store/held.ts";
 import { withLease } from "../store/lease.ts";
-import { hasCommands } from "../store/pull-record.ts";
 import { BACKGROUND_QUEUE, type Controller, type ReconcileRequest, TIMER_JOB, URGENT_QUEUE } from "../store/queues.ts";
 import { opened, type Versioned } from "../store/store.ts";
 import { reconcileBases } from "./base/controller.ts";
 import { reconcileIssue } from "./issue.ts";
 import { confirmQueueEntry, reconcilePull } from "./pull/controller.ts";
+import { assertAllowance, rankOf } from "./rank.ts";
 import { assertUnmoved, explainsFailure, locate } from "./relocate.ts";
 import { reconcileInShadow } from "./shadow/index.ts";
 import { clearTrouble, MAX_FAILURES, reportTrouble } from "./trouble.ts";
@@ -126,34 +124,4 @@ async function reconcile(ctx: ReconcileContext, controller: Controller): Promise
     if (!isInterruption(error)) await reportTrouble(ctx, controller, error);
     throw error;
   }
-}
-
-/** A reconcile's priority under GitHub's rate limits. */
-interface Rank {
-  worth: Worth;
-  /** Nobody waits for it, and no green gate may have to close. */
-  isDeferrable: boolean;
-}
-
-async function rankOf({ pulls }: Services, controller: Controller, ref: PullRef, isBackground: boolean): Promise<Rank> {
-  if (controller !== "pull" && controller !== "issue")
-    return { worth: controller === "queue" ? "merge" : "result", isDeferrable: false };
-  const [{ events }, record, staged] = await Promise.all([
-    pulls.inbox(ref),
-    pulls.record(ref),
-    pulls.stagingStatus(ref),
-  ]);
-  const trouble = stagingTrouble(staged);
-  const isUntold = trouble !== undefined && trouble !== record?.shownTrouble;
-  if (events.some(hasCommands) || record?.owesEffects || isUntold) return { worth: "command", isDeferrable: false };
-  const hasNewHead = events.some(({ type }) => type === "opened" || type === "pushed");
-  const isDeferrable = isBackground && !hasNewHead && !record?.gate?.mayBeGreen;
-  return { worth: controller === "issue" ? "cosmetic" : "result", isDeferrable };
-}
-
-/** Requeues before reading if rate limited. A reconcile whose writes must wait still reads, and starts its jobs. */
-async function assertAllowance({ throttle, github }: Services, { installationId }: PullRef, rank: Rank): Promise<void> {
-  const saved = rank.isDeferrable ? github.reserveLasts(installationId) : 0;
-  const wait = Math.max(await throttle.limitedFor(installationId), saved);
-  if (wait > 0) throw new Throttled(wait);
 }

@@ -7,6 +7,8 @@ import { decode, encode, Store } from "./store.ts";
 export interface Held extends Waiter {
   controller: Controller;
   request: ReconcileRequest;
+  /** When it was last held back, having read all that was new. */
+  atMs: number;
 }
 
 const INSTALLATIONS = "slipway:held";
@@ -25,10 +27,10 @@ if redis.call("EXISTS", KEYS[1]) == 0 then redis.call("SREM", KEYS[3], ARGV[3]) 
 
 export class HeldStore extends Store {
   /** One that waits already keeps its place. */
-  async add(held: Held): Promise<void> {
+  async add(held: Omit<Held, "atMs">): Promise<void> {
     const { installationId } = held.request.pull;
     const name = leaseName(held.controller, held.request.pull);
-    const { sinceMs } = (await this.readField<Held>(heldKey(installationId), name)) ?? held;
+    const { sinceMs } = (await this.find(held.controller, held.request.pull)) ?? held;
     const replies = await this.redis
       .multi()
       .hset(heldKey(installationId), name, encode({ ...held, sinceMs, atMs: Date.now() }))
@@ -52,8 +54,8 @@ export class HeldStore extends Store {
     );
   }
 
-  async has(controller: Controller, pull: PullRef): Promise<boolean> {
-    return (await this.redis.hexists(heldKey(pull.installationId), leaseName(controller, pull))) === 1;
+  find(controller: Controller, pull: PullRef): Promise<Held | undefined> {
+    return this.readField(heldKey(pull.installationId), leaseName(controller, pull));
   }
 
   async waiting(installationId: number): Promise<Held[]> {

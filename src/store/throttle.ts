@@ -10,6 +10,8 @@ import { Store } from "./store.ts";
 const HOUR_MS = 3_610_000;
 /** Long enough for a reconcile to start and to read. */
 const TURN_MS = 30_000;
+/** A turn holds the rank of its booked write, and then this, which no rank reaches. */
+const USED_TURN = "100";
 
 // On Redis's clock. Answers whether the write is booked, and how long it has to wait. The holder of a turn has one
 // write booked already, and needn't join the line again for the next.
@@ -20,7 +22,7 @@ local time = redis.call("TIME")
 local now = time[1] * 1000 + math.floor(time[2] / 1000)
 local held = not ask.isTurn and tonumber(redis.call("GET", turn))
 if held and held <= ask.rank then
-  redis.call("SET", turn, "100", "KEEPTTL")
+  redis.call("SET", turn, "${USED_TURN}", "KEEPTTL")
   return { 1, 0 }
 end
 
@@ -55,6 +57,7 @@ export type Limit = "all" | "graphql";
 
 const limitKey = (installationId: number, limit: Limit) =>
   `slipway:limited:${installationId}${limit === "all" ? "" : `:${limit}`}`;
+const turnKey = (by: string) => `slipway:turn:${by}`;
 const hourKey = (installationId: number) => `slipway:written:${installationId}`;
 
 export interface Pacing {
@@ -114,14 +117,14 @@ export class ThrottleStore extends Store {
       ...{ quietUnder: shareOf(QUIET_REPOSITORY.under), quietMost: shareOf(QUIET_REPOSITORY.share) },
       ...{ prefix: `${repoId}:`, id: randomUUID().slice(0, 13) },
     };
-    const keys = [
-      `slipway:pace:${installationId}`,
-      hourKey(installationId),
-      lineKey(installationId),
-      `slipway:turn:${by}`,
-    ];
+    const keys = [`slipway:pace:${installationId}`, hourKey(installationId), lineKey(installationId), turnKey(by)];
     const [booked, waitMs = 0] = (await this.redis.eval(BOOK, 4, ...keys, JSON.stringify(ask))) as number[];
     return { isBooked: booked === 1, waitMs };
+  }
+
+  /** Whether a write is booked for that reconcile, and has yet to be made. */
+  async hasTurn(by: string): Promise<boolean> {
+    return ((await this.redis.get(turnKey(by))) ?? USED_TURN) !== USED_TURN;
   }
 
   /** The last hour's writes, by repository. */

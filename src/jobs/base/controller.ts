@@ -43,7 +43,7 @@ export const reconcileBases: Reconciler = async (ctx) => {
       const pull = { ...ref, number: each.number };
       const isGreen = green.has(pull.number);
       // One that waits in line to write is read again when its turn comes.
-      if (!isGreen && (await held.has("pull", pull))) continue;
+      if (!isGreen && (await held.find("pull", pull))) continue;
       if (base && (await unlessInDoubt(standsAsBefore(ctx, pull, each, base)))) continue;
       await (isGreen ? workQueues.urgently({ pull }) : workQueues.inBackground({ pull }, spacingMs * enqueued++));
     }
