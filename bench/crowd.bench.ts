@@ -24,11 +24,13 @@ export const run = (): Promise<Figure[]> =>
     const redis = redisOf(playground);
     try {
       const scene = { ...workers, redis, repo: await createProject(playground, ORG) };
+      // One process has all the commits, so a reaction's time has no fetch in it.
+      await renew({}, 1);
       const pulls = await openCrowd(playground, scene.repo, PULLS, AUTHOR);
-      const figures = [...(await sweepUnchanged(scene)), ...(await pushToBase(scene, pulls))];
+      const sweeping = await sweepUnchanged(scene);
       // At the default pace, opening them would have taken hours.
-      await renew(DEFAULT_PACING);
-      return [...figures, ...(await answerMeanwhile(scene, pulls))];
+      await renew(DEFAULT_PACING, 1);
+      return [...sweeping, ...(await answerMeanwhile(scene, pulls)), ...(await pushToBase(scene, pulls))];
     } finally {
       redis.disconnect();
     }
@@ -115,6 +117,7 @@ async function answerMeanwhile(scene: Scene, pulls: PullRequest[]): Promise<Figu
     if ((await background.getWaitingCount()) > PULLS / 2) return;
     await Promise.all(pulls.map(({ number }) => workQueues.inBackground({ pull: { ...where, number } })));
   });
+  await background.drain();
   await Promise.all([workQueues.close(), background.close()]);
   return [
     { name: `command to its reaction, among ${PULLS} pull requests`, ...alone, atMost: 4, baseline: 3.5 },

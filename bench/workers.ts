@@ -14,7 +14,7 @@ export interface Scene {
   playground: Playground;
   traffic: Traffic;
   /** Restarts every worker, which gets a new token as a renewal does, and also empties their memory. */
-  renew(env?: EnvOverrides): Promise<void>;
+  renew(env?: EnvOverrides, workers?: 1 | 3): Promise<void>;
 }
 
 export async function withWorkers<T>(options: PlaygroundOptions, work: (scene: Scene) => Promise<T>): Promise<T> {
@@ -30,9 +30,9 @@ export async function withWorkers<T>(options: PlaygroundOptions, work: (scene: S
       };
       const others = [await worker("second"), await worker("third")];
       const stop = () => Promise.all([playground.bot, ...others].map((bot) => bot.stop()));
-      const renew = async (overrides: EnvOverrides = {}) => {
+      const renew = async (overrides: EnvOverrides = {}, count = 3) => {
         await stop();
-        const workers = others.map((bot) => bot.start(overrides, ["--role", "worker"]));
+        const workers = others.slice(0, count - 1).map((bot) => bot.start(overrides, ["--role", "worker"]));
         await Promise.all([playground.bot.start(overrides), ...workers]);
       };
       try {
