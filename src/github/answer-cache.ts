@@ -39,7 +39,10 @@ export class AnswerCache {
 
   async find(address: string, route: string): Promise<{ etag: string; open(): Answer } | undefined> {
     const shared = SHARED.test(route) ? await this.#shared?.find(sharedKey(address)) : undefined;
-    const found = shared ? { ...shared, packed: Buffer.from(shared.packed, "base64") } : this.#answers.get(address);
+    // So that this process, too, doubts a 404 for it.
+    if (shared && shared.etag !== this.etagOf(address))
+      this.#set(address, shared.etag, Buffer.from(shared.packed, "base64"));
+    const found = this.#answers.get(address);
     return found && { etag: found.etag, open: () => deserialize(inflateRawSync(found.packed)) };
   }
 
@@ -51,10 +54,14 @@ export class AnswerCache {
     const { etag } = answer.headers;
     if (!etag) return;
     const packed = deflateRawSync(serialize(answer), { level: 1 });
-    // A copy, since zlib's result is a slice of a larger buffer.
-    this.#answers.set(address, { etag, packed: new Uint8Array(packed) }, { size: packed.length + OVERHEAD_BYTES });
+    this.#set(address, etag, packed);
     if (SHARED.test(route) && packed.length <= MAX_SHARED_BYTES)
       await this.#shared?.keep(sharedKey(address), { etag, packed: packed.toString("base64") });
+  }
+
+  #set(address: string, etag: string, packed: Buffer): void {
+    // A copy, since a Buffer is often a slice of a larger one.
+    this.#answers.set(address, { etag, packed: new Uint8Array(packed) }, { size: packed.length + OVERHEAD_BYTES });
   }
 }
 

@@ -40,13 +40,19 @@ type Recent = { repository: Record<"closed" | "open", { nodes: { number: number;
 
 /** The heads of a few closed and a few open pull requests with the same base. */
 export async function recentHeads({ octokit, at }: RepoApi, pull: Pull): Promise<string[]> {
-  const { repository } = await octokit.graphql<Recent>(RECENT, { ...at, base: pull.baseBranch });
-  return [repository.closed, repository.open].flatMap(({ nodes }) =>
-    nodes
-      .filter(({ number, headRefOid }) => number !== pull.number && headRefOid !== pull.head)
-      .slice(0, SAMPLES)
-      .map(({ headRefOid }) => headRefOid),
-  );
+  const { data } = await tryQuery<Recent>(octokit, RECENT, { ...at, base: pull.baseBranch });
+  const heads = async (state: "closed" | "open") => {
+    const query = { state, base: pull.baseBranch, sort: "updated", direction: "desc", per_page: SAMPLES + 1 } as const;
+    const listed =
+      data?.repository[state].nodes ??
+      (await octokit.rest.pulls.list({ ...at, ...query })).data.map(({ number, head }) => ({
+        number,
+        headRefOid: head.sha,
+      }));
+    const others = listed.filter(({ number, headRefOid }) => number !== pull.number && headRefOid !== pull.head);
+    return others.slice(0, SAMPLES).map(({ headRefOid }) => headRefOid);
+  };
+  return (await Promise.all([heads("closed"), heads("open")])).flat();
 }
 
 type Listed = Pick<Awaited<ReturnType<typeof listPulls>>[number], "number" | "created_at" | "closed_at"> & {

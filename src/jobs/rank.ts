@@ -11,7 +11,7 @@ import { hasCommands } from "../store/pull-record.ts";
 import type { Controller } from "../store/queues.ts";
 
 /** While its writes wait in line, a pull request is read no more often for its checks and pods. */
-const READ_IN_LINE_MS = 30_000;
+const READ_IN_LINE_MS = 60_000;
 
 interface Rank {
   worth: Worth;

@@ -73,19 +73,20 @@ export async function runReconcile(
 
     const enqueue = (other: Controller) => workQueues.enqueue(other, { pull: ref, delivery });
     const again = await withLease(redis, leaseName(controller, ref), settings.leaseMs, async (lease) => {
-      const resumed = await pulls.beginReconcile(lease, controller, ref);
-      const ctx = { ...services, log, ref, lease, failures, resumed, worth, enqueue };
+      const last = await pulls.beginReconcile(lease, controller, ref);
+      const ctx = { ...services, log, ref, lease, failures, ...last, worth, enqueue };
       const result = await reconcile({ ...ctx, assertUnmoved: () => assertUnmoved(ctx, ref) }, controller).catch(
         async (error: unknown) => {
           if (!(error instanceof HeldBack)) throw error;
           // Under the lease, so that a later reconcile which finishes the work finds it in line, and takes it out.
           const request = { pull: ref, delivery, failures };
           await held.add({ controller, request, repoId: ref.repoId, worth: error.worth, sinceMs: Date.now() });
+          await pulls.holdReconcile(lease, controller, ref);
           return "held" as const;
         },
       );
       if (result === "held") return result;
-      if (resumed) await held.remove(controller, ref);
+      if (last.resumed) await held.remove(controller, ref);
       await pulls.endReconcile(lease, controller, ref);
       // Under the lease, so that this timer can't replace a later reconcile's.
       if (result) await workQueues.enqueueAfter(controller, { pull: ref, delivery }, result);

@@ -96,6 +96,7 @@ async function maintain(services: Services, known: KnownRepo): Promise<void> {
         lease,
         failures: 0,
         resumed: false,
+        wasCutShort: false,
         worth: "cosmetic",
         enqueue,
         assertUnmoved: () => assertUnmoved(services, ref),

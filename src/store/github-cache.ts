@@ -19,10 +19,31 @@ const foundStore = (redis: Redis) => ({
 
 const answerKey = (address: string) => `slipway:answer:${address}`;
 
-const answerStore = (redis: Redis) => ({
-  find: async (address: string) => decodeIfAny<{ etag: string; packed: string }>(await redis.get(answerKey(address))),
-  keep: async (address: string, answer: { etag: string; packed: string }) =>
-    void (await redis.set(answerKey(address), encode(answer), "EX", TOKEN_SECONDS)),
+type Stored = Sealed & { id: string };
+
+function sealed(secret: string, plain: string): Stored {
+  const id = randomUUID();
+  return { id, ...seal(secret, id, plain) };
+}
+
+function opened(secret: string, stored: Stored): string | undefined {
+  try {
+    return unseal(secret, stored.id, stored);
+  } catch {
+    // While the App's key is being replaced, another worker has the other key.
+    return undefined;
+  }
+}
+
+/** An answer about a private repository can hold a link with a short-lived token. */
+const answerStore = (redis: Redis, secret: string) => ({
+  async find(address: string) {
+    const stored = decodeIfAny<Stored & { etag: string }>(await redis.get(answerKey(address)));
+    const packed = stored && opened(secret, stored);
+    return packed ? { etag: stored.etag, packed } : undefined;
+  },
+  keep: async (address: string, { etag, packed }: { etag: string; packed: string }) =>
+    void (await redis.set(answerKey(address), encode({ etag, ...sealed(secret, packed) }), "EX", TOKEN_SECONDS)),
 });
 
 const OFFER = `
@@ -35,28 +56,22 @@ const tokenKey = (installationId: number) => `slipway:token:${installationId}`;
 
 function tokenStore(redis: Redis, secret: string) {
   type Token = { token: string; mintedAtMs: number };
-  const opened = (stored: unknown): Token | undefined => {
-    if (typeof stored !== "string") return undefined;
-    const { id, mintedAtMs, ...sealed } = decode<Sealed & { id: string; mintedAtMs: number }>(stored);
-    try {
-      return { token: unseal(secret, id, sealed), mintedAtMs };
-    } catch {
-      // While the App's key is being replaced, another worker has the other key.
-      return undefined;
-    }
+  const tokenIn = (reply: unknown): Token | undefined => {
+    const stored = typeof reply === "string" ? decode<Stored & { mintedAtMs: number }>(reply) : undefined;
+    const token = stored && opened(secret, stored);
+    return token ? { token, mintedAtMs: stored.mintedAtMs } : undefined;
   };
   return {
-    find: async (installationId: number) => opened(await redis.get(tokenKey(installationId))),
+    find: async (installationId: number) => tokenIn(await redis.get(tokenKey(installationId))),
     async offer(installationId: number, minted: Token, notBeforeMs: number) {
-      const id = randomUUID();
-      const stored = encode({ id, mintedAtMs: minted.mintedAtMs, ...seal(secret, id, minted.token) });
-      return opened(await redis.eval(OFFER, 1, tokenKey(installationId), stored, notBeforeMs)) ?? minted;
+      const stored = encode({ mintedAtMs: minted.mintedAtMs, ...sealed(secret, minted.token) });
+      return tokenIn(await redis.eval(OFFER, 1, tokenKey(installationId), stored, notBeforeMs)) ?? minted;
     },
   };
 }
 
 export const gitHubCache = (redis: Redis, privateKey: string) => ({
   found: foundStore(redis),
-  answers: answerStore(redis),
+  answers: answerStore(redis, privateKey),
   tokens: tokenStore(redis, privateKey),
 });

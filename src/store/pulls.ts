@@ -79,11 +79,19 @@ export class PullStore extends Store {
     return this.#saveBesideRecord(lease, "staging", pull, status);
   }
 
-  /** Whether the controller's last reconcile never ended. A queued job can't say so, as jobs are deduplicated. */
-  async beginReconcile(lease: Lease, controller: Controller, pull: PullRef): Promise<boolean> {
-    const unfinished = await this.redis.exists(unfinishedKey(controller, pull));
-    await lease.write([["SET", unfinishedKey(controller, pull), encode({}), "EX", KEEP_CLOSED_SECONDS]]);
-    return unfinished === 1;
+  /** How the controller's last reconcile ended. A queued job can't say so, as jobs are deduplicated. */
+  async beginReconcile(lease: Lease, controller: Controller, pull: PullRef) {
+    const unfinished = await this.read<{ isHeld?: true }>(unfinishedKey(controller, pull));
+    await this.#markUnfinished(lease, controller, pull, {});
+    return { resumed: unfinished !== undefined, wasCutShort: unfinished !== undefined && !unfinished.isHeld };
+  }
+
+  holdReconcile(lease: Lease, controller: Controller, pull: PullRef): Promise<void> {
+    return this.#markUnfinished(lease, controller, pull, { isHeld: true });
+  }
+
+  #markUnfinished(lease: Lease, controller: Controller, pull: PullRef, mark: object): Promise<void> {
+    return lease.write([["SET", unfinishedKey(controller, pull), encode(mark), "EX", KEEP_CLOSED_SECONDS]]);
   }
 
   endReconcile(lease: Lease, controller: Controller, pull: PullRef): Promise<void> {

@@ -171,6 +171,17 @@ it("values a head's first gate above its other checks and its comment, and all t
   expect(worths({ said: ["/merge"] }, "result")).toEqual({ status: "merge", "slipway/gate": "merge" });
 });
 
+it("lets nothing hold back the closing of a merge group's gate", () => {
+  const worth = (said) => {
+    const { status, news } = scene({ said, record: { mergeGroup: BASE } });
+    return worthOf(
+      planOpen(status, news, undefined).writes.find(({ type }) => type === "merge-group"),
+      "result",
+    );
+  };
+  expect([worth([]), worth(["/hold"])]).toEqual(["merge", "retraction"]);
+});
+
 it("opens no gate and writes no comment while a feature interrupts", () => {
   const { status, news } = scene();
   const feature = { plan: () => ({ interrupts: true, effects: [{ type: "first" }] }) };

@@ -102,11 +102,14 @@ describe("a pull request's state", () => {
   it("tells a reconcile that the one before it never ended", async () => {
     const pulls = new PullStore(redis);
     await withLease(redis, "a", MINUTE, async (lease) => {
-      expect(await pulls.beginReconcile(lease, "pull", pull)).toBe(false);
-      expect(await pulls.beginReconcile(lease, "runs", pull)).toBe(false);
-      expect(await pulls.beginReconcile(lease, "pull", pull)).toBe(true);
+      const begin = async (controller) => Object.values(await pulls.beginReconcile(lease, controller, pull));
+      expect(await begin("pull")).toEqual([false, false]);
+      expect(await begin("runs")).toEqual([false, false]);
+      expect(await begin("pull")).toEqual([true, true]);
+      await pulls.holdReconcile(lease, "pull", pull);
+      expect(await begin("pull")).toEqual([true, false]);
       await pulls.endReconcile(lease, "pull", pull);
-      expect(await pulls.beginReconcile(lease, "pull", pull)).toBe(false);
+      expect(await begin("pull")).toEqual([false, false]);
     });
   });
 

@@ -123,4 +123,42 @@ describe("with fifty writes an hour", () => {
     await stage.finished(pr, "slipway/review");
     await until("nobody waits", async () => !(await stage.redis.exists("slipway:held")));
   });
+
+  /** Leaves nothing for cosmetics, and a little for the rest. */
+  async function spendCosmetics(repo, upTo = 40) {
+    const { data } = await repo.api.apps.listInstallationsForAuthenticatedUser();
+    const hour = `slipway:written:${data.installations.find(({ account }) => account.login === repo.ref.owner).id}`;
+    const { id } = (await repo.api.repos.get(repo.ref)).data;
+    while ((await stage.redis.zcard(hour)) < upTo) await stage.redis.zadd(hour, Date.now(), `${id}:${Math.random()}`);
+  }
+
+  test("a green gate closes when a push to the base ends what an earlier one allowed, though its comment is held", async () => {
+    const repo = await stage.repository({ org: "reverted", config: { approval: { lgtm: 1 } } });
+    const { pr } = await stage.open(repo);
+    await spendCosmetics(repo, 43);
+    for (const [lgtm, conclusion] of [
+      [0, "success"],
+      [1, null],
+    ]) {
+      await stage.land(repo, { ".github/slipway.yml": `approval: { lgtm: ${lgtm} }\n` });
+      await until(`the gate is ${conclusion}`, async () => (await pr.check(GATE)).conclusion === conclusion);
+      await stage.settled(pr);
+    }
+  });
+
+  test("twins whose comments are held don't keep waking each other", async () => {
+    const repo = await stage.repository({ org: "twins", config: { approval: { lgtm: 0 } } });
+    const { copy } = await stage.open(repo, { draft: true });
+    await spendCosmetics(repo);
+    const pulls = [];
+    await copy.commit("Again", { "change.txt": "two\n" });
+    for (const head of ["one", "other"]) {
+      await copy.branch(head);
+      await copy.push();
+      pulls.push(await repo.openPull("wes", { head }));
+    }
+    for (const pr of pulls) await stage.settled(pr);
+    expect(await pulls[1].botComments()).toEqual([]);
+    expect((await pulls[1].check(GATE)).conclusion).toBe("success");
+  });
 });

@@ -67,8 +67,10 @@ export interface ReconcileContext extends Services {
   lease: Lease;
   /** How many reconciles in a row have thrown. */
   failures: number;
-  /** The last reconcile threw or was killed, so it may have stored a spec without enqueuing its controller. */
+  /** The last reconcile left work undone: it threw, was killed, or had a write held back. */
   resumed: boolean;
+  /** It threw or was killed, so it may have stored a spec without enqueuing its controller. */
+  wasCutShort: boolean;
   /** What its writes are worth, unless its plan says otherwise. */
   worth: Worth;
   /** Asks another controller to reconcile the same pull request. */

@@ -13,7 +13,7 @@ import { groupBy } from "../../lib/collections.ts";
 import type { PullRef } from "../../lib/pull-ref.ts";
 import { leaseName } from "../../store/held.ts";
 import { isLeased } from "../../store/lease.ts";
-import { greenGates, type OpenPull } from "../../store/repos.ts";
+import { greenGates, hasGreenGate, type OpenPull } from "../../store/repos.ts";
 import { comparisonHash, isRuleFile, rulesHash } from "./plan/footing.ts";
 
 /** A reconcile makes about five requests, and GitHub allows 900 a minute. */
@@ -29,7 +29,7 @@ interface Base {
 }
 
 export const reconcileBases: Reconciler = async (ctx) => {
-  const { github, repos, redis, held, workQueues, settings, ref } = ctx;
+  const { github, repos, redis, workQueues, settings, ref } = ctx;
   if (!(await isServed(ctx, ref))) return undefined;
   const read = once(fileReader(await github.repo(ref)));
   const green = new Set((await greenGates(redis, ref)).map(({ number }) => number));
@@ -41,11 +41,9 @@ export const reconcileBases: Reconciler = async (ctx) => {
     const base = await unlessInDoubt(readBase(ctx, branch, read));
     for (const each of pulls) {
       const pull = { ...ref, number: each.number };
-      const isGreen = green.has(pull.number);
-      // One that waits in line to write is read again when its turn comes.
-      if (!isGreen && (await held.find("pull", pull))) continue;
-      if (base && (await unlessInDoubt(standsAsBefore(ctx, pull, each, base)))) continue;
-      await (isGreen ? workQueues.urgently({ pull }) : workQueues.inBackground({ pull }, spacingMs * enqueued++));
+      if (await mayWait(ctx, pull, each, base)) continue;
+      if (await hasGreenGate(redis, pull)) await workQueues.urgently({ pull });
+      else await workQueues.inBackground({ pull }, spacingMs * enqueued++);
     }
   }
   await ctx.mirrors.of(ref).release();
@@ -90,10 +88,20 @@ async function readBase({ mirrors, configSchema, ref }: ReconcileContext, branch
   } satisfies Base;
 }
 
-async function standsAsBefore(ctx: ReconcileContext, pull: PullRef, { head }: OpenPull, base: Base): Promise<boolean> {
-  const { redis, repos, mirrors } = ctx;
+async function mayWait(ctx: ReconcileContext, pull: PullRef, open: OpenPull, base: Base | undefined): Promise<boolean> {
+  const { redis, held, pulls } = ctx;
   // A reconcile that is under way may have read the earlier tip, and has yet to store what it found.
   if (await isLeased(redis, leaseName("pull", pull))) return false;
+  if (await held.find("pull", pull)) {
+    // Its footing may be older than its gate. It is read again at its turn, which will do while it is far from a merge.
+    const record = await pulls.record(pull);
+    return !record?.gate?.isClear && !record?.gate?.mayBeGreen && !record?.ledger.length;
+  }
+  return base !== undefined && (await unlessInDoubt(standsAsBefore(ctx, pull, open, base))) === true;
+}
+
+async function standsAsBefore(ctx: ReconcileContext, pull: PullRef, { head }: OpenPull, base: Base): Promise<boolean> {
+  const { repos, mirrors } = ctx;
   const digest = await repos.digest(pull, pull.number);
   const footing = digest?.head === head ? digest.footing : undefined;
   if (footing?.rules !== base.rules || (await base.hasNewRules(footing.tip))) return false;

@@ -45,7 +45,7 @@ export const reconcilePull: Reconciler = async (ctx) => {
 /** For the merge queue, which holds the pull request's lease. */
 export const confirmQueueEntry: Confirm = async (queue) => {
   const { pulls, lease, ref } = queue;
-  const ctx = { ...queue, resumed: await pulls.beginReconcile(lease, "pull", ref) };
+  const ctx = { ...queue, ...(await pulls.beginReconcile(lease, "pull", ref)) };
   const next = await reconcileOnce(ctx, await begin(ctx), "land");
   await pulls.endReconcile(lease, "pull", ref);
   return next.do === "land" ? next : undefined;
@@ -53,8 +53,8 @@ export const confirmQueueEntry: Confirm = async (queue) => {
 
 type Clients = Pick<Target, "clientFor" | "ownWrites"> & { reading: RepoApi };
 
-async function begin({ github, workQueues, enqueue, ref, lease, resumed }: ReconcileContext): Promise<Clients> {
-  if (resumed)
+async function begin({ github, workQueues, enqueue, ref, lease, wasCutShort }: ReconcileContext): Promise<Clients> {
+  if (wasCutShort)
     await Promise.all([
       enqueue("runs"),
       enqueue("staging"),
@@ -108,13 +108,18 @@ async function reconcileOnce(
         hadWork ? undefined : purpose,
       )
     : planClosed({ ...keeper.state, ...(await observeResults(io)) }, news, FEATURES, await overviews.history(ref));
-  const { reread, requeueInMs } = await apply(target, plan.writes);
+  const { reread, requeueInMs, held } = await apply(target, plan.writes);
   if (plan.next.do === "throw") throw plan.next.error;
   if (reread) return { do: "reread" };
   if (!isOpen) await io.mirror.release();
-  return plan.next.do === "finish"
-    ? { do: "finish", requeueInMs: soonest(plan.next.requeueInMs, requeueInMs) }
-    : plan.next;
+  const { next } = plan;
+  const dueInMs = soonest(requeueInMs, next.do === "finish" ? next.requeueInMs : undefined);
+  if (held && next.do !== "reread") {
+    // Its turn to write may be an hour away, and a grace period may end before that.
+    if (dueInMs) await ctx.workQueues.enqueueAfter("pull", { pull: ref }, dueInMs);
+    throw held;
+  }
+  return next.do === "finish" ? { do: "finish", requeueInMs: dueInMs } : next;
 }
 
 /** Round one. Undefined when the pull request is gone, and has been abandoned. */

@@ -83,17 +83,12 @@ const explain = (error: unknown, givingUp: boolean): Problem[] | undefined =>
 
 export async function sendReactions(api: RepoApi, keeper: RecordKeeper<ThreadState>): Promise<void> {
   const { subject } = keeper.state;
-  const due = keeper.state.record.reactions;
-  if (due.length === 0) return;
-  const waits: number[] = [];
-  for (const reaction of due) {
+  for (const reaction of keeper.state.record.reactions) {
     await react(api, subject.number, reaction);
-    if (reaction.at !== undefined) waits.push(Math.max(0, Date.now() / 1000 - reaction.at));
+    // One by one, since the next may have to wait for its turn. A task that failed meanwhile has added its own.
+    await keeper.save({ reactions: keeper.state.record.reactions.filter((each) => each !== reaction) });
+    if (reaction.at !== undefined) commandAnswered(Math.max(0, Date.now() / 1000 - reaction.at));
   }
-  // A task that failed meanwhile has added a reaction of its own.
-  await keeper.save({ reactions: keeper.state.record.reactions.filter((each) => !due.includes(each)) });
-  // Counted only now, since a reconcile that fails above sends the same reactions again.
-  for (const seconds of waits) commandAnswered(seconds);
 }
 
 /** Answers are posted once: an answer that a person deletes stays deleted. */

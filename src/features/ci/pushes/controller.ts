@@ -17,7 +17,7 @@ const emptyRecord = (): PushRecord => ({ builds: [], seen: [], runs: [] });
 export const reconcilePushes: Reconciler = async (ctx) => {
   const { pushes, pulls, ref, lease } = ctx;
   const [inbox, stored = emptyRecord()] = await Promise.all([pushes.inbox(ref), pushes.record(ref)]);
-  if (ctx.resumed) await ctx.enqueue("runs");
+  if (ctx.wasCutShort) await ctx.enqueue("runs");
   let savedRuns = stored.runs;
   const save = async (record: PushRecord) => {
     const tidy = tidied(record);

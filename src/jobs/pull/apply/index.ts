@@ -26,11 +26,11 @@ import {
 
 /** The writes that only show a plan, and that a newer plan makes anew. */
 const SHOWING: Write["type"][] = ["comment", "labels", "cancel-checks", "checks"];
-/** These record that every other write is out. */
+/** These record that every other write is out, or at least all but the cosmetic ones. */
 const CONCLUDING: Write["type"][] = ["settle", "digest"];
 
-/** A write that only shows something keeps no other waiting when it is held back. `HeldBack` is thrown at the end. */
-export async function apply(target: Target, writes: Write[]): Promise<Omit<Result, "patch">> {
+/** A write that only shows something keeps no other waiting when it is held back. It is then given as `held`. */
+export async function apply(target: Target, writes: Write[]): Promise<Omit<Result, "patch"> & { held?: HeldBack }> {
   const results: (Result | undefined)[] = [];
   let held: HeldBack | undefined;
   const make = async (write: Write) => {
@@ -48,12 +48,12 @@ export async function apply(target: Target, writes: Write[]): Promise<Omit<Resul
     }
   };
   for (const batch of schedule(writes)) {
-    if (held && batch.some(({ type }) => CONCLUDING.includes(type))) throw held;
+    if (held && held.worth !== "cosmetic" && batch.some(({ type }) => CONCLUDING.includes(type))) break;
     if (batch.some(({ type }) => SHOWING.includes(type)) && (await isOvertaken(target))) return { reread: "now" };
     results.push(...(await allFinished(batch.map(make))));
   }
-  if (held) throw held;
   return {
+    held,
     reread: results.find((result) => result?.reread)?.reread,
     requeueInMs: soonest(...results.map((result) => result?.requeueInMs)),
   };

@@ -44,7 +44,7 @@ export async function markGate({ ctx, keeper }: Target, { isClear, roles }: Writ
   const before = keeper.state.record.gate;
   if (roles || before?.mayBeGreen) await setGreenGate(ctx.lease, ctx.ref, roles);
   await keeper.save({ gate: { head, isClear, mayBeGreen: roles !== undefined } });
-  if (before?.head !== head || before.isClear !== isClear || ctx.resumed) await enqueueTwins(ctx, head);
+  if (before?.head !== head || before.isClear !== isClear || ctx.wasCutShort) await enqueueTwins(ctx, head);
 }
 
 /** A commit can become the head again, or another pull request's, so a green gate doesn't stay behind on it. */

@@ -118,8 +118,11 @@ export function worthOf(write: Write, usual: Worth): Worth | undefined {
     case "answers":
       return "command";
     case "merge":
-    case "merge-group":
       return "merge";
+    case "merge-group":
+      return write.reports.some(({ name, state }) => name === GATE_CHECK && state !== "success")
+        ? "retraction"
+        : "merge";
     case "comment":
     case "labels":
       if (write.type === "comment" && write.topic !== "status") return worthier(usual, write.worth);
