@@ -16,6 +16,7 @@ import type { Message } from "../../../policy/commands/message.ts";
 import { triesToUnhold } from "../../../policy/commands/unlifted-holds.ts";
 import type { Pull } from "../../../policy/facts.ts";
 import { mergedByGitHub } from "../../../policy/gate.ts";
+import type { InboxEvent, PullRecord } from "../../../store/pull-record.ts";
 import { COMMANDS } from "../../features.ts";
 import { observePullGroups } from "../../thread/groups.ts";
 import { findMissedCommands, observeRules, openRecord } from "../../thread/observe.ts";
@@ -26,13 +27,21 @@ import { type Ahead, readAhead, stillAhead } from "./ahead.ts";
 import { observeGit } from "./git.ts";
 import { peopleOf, readPeople } from "./people.ts";
 import { readerFor } from "./reader.ts";
-import { observeHistory } from "./timeline.ts";
+import { mayConsent, observeHistory } from "./timeline.ts";
 
 type Results = Pick<PullState, "runResults" | "stagingStatus">;
 
 export async function observeResults({ pulls, ref }: Pick<Reader, "pulls" | "ref">): Promise<Results> {
   const [runResults, stagingStatus] = await Promise.all([pulls.runResults(ref), pulls.stagingStatus(ref)]);
   return { runResults, stagingStatus };
+}
+
+/** A guess at whether a green gate is near, and with it the search for twins. A wrong one only costs a call. */
+function mayOpen({ ledger, gate }: PullRecord, events: InboxEvent[]): boolean {
+  const { lgtms, merge } = commandStateOf(ledger);
+  const brings = (event: InboxEvent) =>
+    event.type === "message" && (event.message.kind === "review" || mayConsent(event.message));
+  return gate?.isClear === true || lgtms.length > 0 || merge !== undefined || events.some(brings);
 }
 
 /** Round one: the pull request, its thread and its checks. Either is undefined where GitHub doesn't find it. */
@@ -45,9 +54,7 @@ export async function observeThread(ctx: ReconcileContext, api: RepoApi, toConfi
     pulls.reviewResult(ref),
     observeResults(ctx),
   ]);
-  // Consent is what brings a green gate near, and with it the search for twins.
-  const mayOpen = stored?.ledger.length || stored?.gate?.isClear || inbox.events.some(({ type }) => type === "message");
-  const headBranch = mayOpen || toConfirm ? stored?.lastRead?.headBranch : undefined;
+  const headBranch = toConfirm || (stored && mayOpen(stored, inbox.events)) ? stored?.lastRead?.headBranch : undefined;
   const querying = queryPull(api, ref.number, { headBranch, withTimeline: toConfirm !== undefined });
   const repeated = toConfirm && repeatRoundTwo(ctx, api, toConfirm, querying);
   const ahead = toConfirm ? undefined : readAhead({ ...ctx, api }, stored, inbox.events, querying);

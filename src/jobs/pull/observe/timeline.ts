@@ -12,7 +12,7 @@ import { COMMANDS } from "../../features.ts";
 import { type MissedCommands, seenKey } from "../../thread/plan/inbox.ts";
 import { unrecordedApprovals } from "../plan/reviews.ts";
 
-const mayConsent = ({ calls }: Message): boolean =>
+export const mayConsent = ({ calls }: Message): boolean =>
   calls.some((call) => {
     const command = COMMANDS.resolve(call)?.command;
     return command !== undefined && !command.onIssues && command.name !== HOLD.name && command.name !== UNHOLD.name;
