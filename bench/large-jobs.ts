@@ -108,12 +108,12 @@ export async function measureJobs(playground: Playground, origin: string): Promi
   const peak = peakMegabytes(await readFile(`/proc/${pid}/status`, "utf8"));
   return [
     ...compared(
-      { name: "comment to first line", rounds: slipway, baseline: 6290 },
-      { name: "the same pod with kubectl and a shallow clone", rounds: cloned.map(({ all }) => all), baseline: 5220 },
-      { target: 150, baseline: 120 },
+      { name: "comment to first line", rounds: slipway, baseline: 5430 },
+      { name: "the same pod with kubectl and a shallow clone", rounds: cloned.map(({ all }) => all), baseline: 5850 },
+      { target: 150, baseline: 93 },
     ),
-    { name: "the clone alone, without the pod's start", unit: "ms", value: cloneAlone, baseline: 4430 },
-    { name: "comment to first line in the last of ten jobs", unit: "ms", value: together, baseline: 43590 },
-    { name: "the worker's memory at its highest", unit: "MB", value: peak, target: 250, baseline: 196 },
+    { name: "the clone alone, without the pod's start", unit: "ms", value: cloneAlone, baseline: 5140 },
+    { name: "comment to first line in the last of ten jobs", unit: "ms", value: together, baseline: 41480 },
+    { name: "the worker's memory at its highest", unit: "MB", value: peak, target: 250, baseline: 199 },
   ];
 }

@@ -14,13 +14,13 @@ const CHANGES = [
     branch: "values",
     files: { [`${CHART}/values.yaml`]: chartValues(true) },
     finds: "workloads",
-    baselines: { whole: 1808, partial: 2017, blobs: 31 },
+    baselines: { whole: 1178, partial: 1168, blobs: 31 },
   },
   {
     branch: "role",
     files: { [`${CHART}/templates/role.yaml`]: role("{{ .Release.Name }}-manager", "pods, secrets") },
     finds: "rbac",
-    baselines: { whole: 2701, partial: 2166, blobs: 2680 },
+    baselines: { whole: 1863, partial: 2361, blobs: 2680 },
   },
 ] as const;
 

@@ -10,7 +10,7 @@ export interface Figure {
   atLeast?: number;
   /** Decimal places to print, if not 1. */
   digits?: number;
-  /** As measured on the machine in docs/performance.md. */
+  /** An earlier figure, as docs/performance.md explains. */
   baseline?: number;
 }
 
