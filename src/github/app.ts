@@ -7,7 +7,7 @@ import type { Settings } from "../config/settings.ts";
 import { upTo } from "../lib/collections.ts";
 import { type GitHubHeaders, gitHubAnswered } from "../lib/metric-events.ts";
 import type { RepoRef } from "../lib/pull-ref.ts";
-import { PATIENCE_MS, type Worth } from "../policy/allowance.ts";
+import { type Limit, PATIENCE_MS, type Worth } from "../policy/allowance.ts";
 import { refuseIfShadowed, splitName } from "../policy/shadow.ts";
 import { type Answer, AnswerCache, doubtingLoss, type Found, type SharedAnswers } from "./answer-cache.ts";
 import { bareClient, timeLimit, withinTimeLimit } from "./clients.ts";
@@ -23,8 +23,6 @@ interface AppIdentity {
   /** Undefined when an enterprise owns it. */
   owner: string | undefined;
 }
-
-type Limit = "all" | "graphql";
 
 interface Throttle {
   /** For how many more milliseconds the installation is rate limited. */

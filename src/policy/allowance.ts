@@ -14,6 +14,9 @@ export type Worth = (typeof WORTHS)[number];
 export const rankOf = (worth: Worth): number => WORTHS.indexOf(worth);
 export const worthier = (one: Worth, other: Worth = one): Worth => (rankOf(one) < rankOf(other) ? other : one);
 
+/** GraphQL has a quota of its own. Any other limit stops every call. */
+export type Limit = "all" | "graphql";
+
 /** A reconcile that starts again has to read again, so shorter waits happen in place. */
 export const PATIENCE_MS = 2000;
 

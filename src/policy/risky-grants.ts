@@ -1,8 +1,8 @@
 // The high-risk permissions that staging a pull request would grant, and its base branch doesn't.
-import { createHash } from "node:crypto";
 import { quoted } from "../lib/text/words.ts";
 import type { GrantFinding, ReviewedObject } from "../manifests/findings.ts";
 import { allows, compareRbac, type PolicyRule } from "../manifests/rbac/index.ts";
+import { hashOf } from "./hash.ts";
 
 export interface RiskyGrant {
   id: string;
@@ -17,7 +17,7 @@ export function grantId(finding: GrantFinding): string {
   const { role, apiGroup, resource, verb, resourceName, nonResourceURL } = finding;
   const roleKind = role.replace(/\/.*/s, "");
   const grant = [roleKind, isClusterWide(finding), apiGroup, resource, verb, resourceName, nonResourceURL];
-  return `grant:${createHash("sha256").update(JSON.stringify(grant)).digest("base64url").slice(0, 20)}`;
+  return `grant:${hashOf(grant, 20)}`;
 }
 
 export const isRisky = ({ change, risk }: Pick<GrantFinding, "change" | "risk">): boolean =>

@@ -2,7 +2,7 @@
 import { randomUUID } from "node:crypto";
 import type { Redis } from "ioredis";
 import type { RepoRef } from "../lib/pull-ref.ts";
-import { QUIET_REPOSITORY, ROOM, rankOf, type Worth } from "../policy/allowance.ts";
+import { type Limit, QUIET_REPOSITORY, ROOM, rankOf, type Worth } from "../policy/allowance.ts";
 import { lineKey } from "./held.ts";
 import { Store } from "./store.ts";
 
@@ -51,9 +51,6 @@ if ask.isTurn then redis.call("SET", turn, ask.rank, "PX", ${TURN_MS}) end
 return { 1, wait }`;
 
 const LONGER = `if redis.call("PTTL", KEYS[1]) < tonumber(ARGV[1]) then redis.call("SET", KEYS[1], "", "PX", ARGV[1]) end`;
-
-/** GraphQL has a quota of its own. Any other limit stops every call. */
-export type Limit = "all" | "graphql";
 
 const limitKey = (installationId: number, limit: Limit) =>
   `slipway:limited:${installationId}${limit === "all" ? "" : `:${limit}`}`;

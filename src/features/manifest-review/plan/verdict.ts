@@ -1,5 +1,4 @@
 // Which of a review's findings block the gate, and who can acknowledge them.
-import { createHash } from "node:crypto";
 import type { Blockable } from "../../../config/review.ts";
 import type { Problem } from "../../../lib/problem.ts";
 import { hasName } from "../../../lib/text/patterns.ts";
@@ -7,12 +6,12 @@ import { listed, plural, quoted } from "../../../lib/text/words.ts";
 import type { Place, ReviewReport } from "../../../manifests/findings.ts";
 import { standingAcks } from "../../../policy/acknowledgements.ts";
 import type { LogEntry } from "../../../policy/command-log.ts";
+import { hashOf } from "../../../policy/hash.ts";
 import { grantId, isRisky } from "../../../policy/risky-grants.ts";
 import type { PullSnapshot } from "../../../policy/snapshot.ts";
 import type { SeriousFinding } from "../../../store/pull-record.ts";
 
-const idOf = (content: unknown): string =>
-  createHash("sha256").update(JSON.stringify(content)).digest("base64url").slice(0, 20);
+const idOf = (content: unknown): string => hashOf(content, 20);
 
 const findingId = <Finding extends Place>({ file: _file, line: _line, ...finding }: Finding): string =>
   idOf(

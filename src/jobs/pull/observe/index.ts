@@ -44,7 +44,7 @@ function mayOpen({ ledger, gate }: PullRecord, events: InboxEvent[]): boolean {
   return gate?.isClear === true || lgtms.length > 0 || merge !== undefined || events.some(brings);
 }
 
-/** Round one: the pull request, its thread and its checks. Either is undefined where GitHub doesn't find it. */
+/** Round one: the pull request, its thread and its checks. What GitHub doesn't find is undefined. */
 export async function observeThread(ctx: ReconcileContext, api: RepoApi, toConfirm: AssessedState | undefined) {
   const { pulls, ref } = ctx;
   // Read the inbox first, so that GitHub's answers are at least as new as its events.
