@@ -1,18 +1,18 @@
 import type { Commit } from "./git/store.ts";
 import type { Hub } from "./hub.ts";
 import { type Account, type App, branchesOf, type CheckRun, type CheckSuite, type Repo, timestamp } from "./model.ts";
-import { suiteState } from "./rules/checks.ts";
+import { suiteState, suitesOn } from "./rules/checks.ts";
 import { runView, suiteView } from "./views/checks.ts";
 
 export function newSuite(hub: Hub, repo: Repo, app: App, commit: Commit): CheckSuite {
   const branch = branchesOf(repo, commit.sha)[0]?.name ?? null;
   const suite = { id: hub.nextId(), repo, app, commit, branch, runs: [], createdAt: timestamp() };
-  repo.suites.push(suite);
+  repo.suites.set(commit.sha, [...suitesOn(repo, commit.sha), suite]);
   return suite;
 }
 
 export const suiteFor = (hub: Hub, repo: Repo, app: App, commit: Commit): CheckSuite =>
-  repo.suites.find((suite) => suite.app === app && suite.commit.sha === commit.sha) ?? newSuite(hub, repo, app, commit);
+  suitesOn(repo, commit.sha).find((suite) => suite.app === app) ?? newSuite(hub, repo, app, commit);
 
 export function newRun(hub: Hub, suite: CheckSuite, name: string): CheckRun {
   const run: CheckRun = {
@@ -29,6 +29,7 @@ export function newRun(hub: Hub, suite: CheckSuite, name: string): CheckRun {
     annotations: [],
   };
   suite.runs.push(run);
+  suite.repo.checkRuns.set(String(run.id), run);
   return run;
 }
 

@@ -108,7 +108,13 @@ export interface Repo {
   labels: Label[];
   milestones: Milestone[];
   issues: Issue[];
-  suites: CheckSuite[];
+  openIssues: number;
+  /** By commit: the pull requests whose head it is, or was. */
+  heads: Map<string, Set<Pull>>;
+  /** By commit. */
+  suites: Map<string, CheckSuite[]>;
+  /** By id. */
+  checkRuns: Map<string, CheckRun>;
   statuses: Status[];
   workflowRuns: WorkflowRun[];
   deployments: Deployment[];
@@ -261,6 +267,8 @@ export type Pull = Issue & { pull: PullDetails };
 export const isPull = (issue: Issue): issue is Pull => issue.pull !== undefined;
 export const openPulls = (repo: Repo): Pull[] =>
   repo.issues.filter((issue): issue is Pull => isPull(issue) && !issue.closedAt);
+export const pullsAt = (repo: Repo, sha: string): Pull[] =>
+  [...(repo.heads.get(sha) ?? [])].filter(({ pull }) => pull.headSha === sha).sort((a, b) => a.number - b.number);
 export const branchTip = (repo: Repo, branch: string): string | undefined => repo.refs.get(`refs/heads/${branch}`);
 
 /** By name. With `at`, only those at that commit. */

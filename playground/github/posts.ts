@@ -39,6 +39,12 @@ export const newIssue = (hub: Hub, repo: Repo, user: Account, title: string, bod
   events: [],
 });
 
+export function fileIssue(hub: Hub, issue: Issue): void {
+  issue.repo.issues.push(issue);
+  issue.repo.openIssues++;
+  publishPost(hub, isPull(issue) ? "PullRequest" : "Issue", issue, issue);
+}
+
 /** Makes a post known to GraphQL, and counts it as activity on its issue. */
 export function publishPost(hub: Hub, type: PostNode["type"], issue: Issue, post: Post): void {
   hub.nodes.set(nodeId(PREFIXES[type], post.id), { type, issue, post });

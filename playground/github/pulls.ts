@@ -44,8 +44,16 @@ export async function propose(repo: Repo, baseRef: string, headRepo: Repo, headR
   return { baseRef, ...comparison };
 }
 
-export const writePullRef = (repo: Repo, number: number, sha: string): Promise<void> =>
-  repo.git.writeRefs([[`refs/pull/${number}/head`, sha]]);
+export function writePullRef(pr: Pull, sha: string): Promise<void> {
+  const { heads, git } = pr.repo;
+  heads.set(sha, new Set(heads.get(sha)).add(pr));
+  return git.writeRefs([[`refs/pull/${pr.number}/head`, sha]]);
+}
+
+function setClosed(issue: Issue, isClosed: boolean): void {
+  issue.repo.openIssues += Number(Boolean(issue.closedAt)) - Number(isClosed);
+  issue.closedAt = isClosed ? timestamp() : null;
+}
 
 /** Does the slow part of following a new head, and returns the step that makes it visible. */
 export async function synchronize(hub: Hub, pr: Pull, after: string, sender: Account): Promise<() => void> {
@@ -54,7 +62,7 @@ export async function synchronize(hub: Hub, pr: Pull, after: string, sender: Acc
   const [comparison, forward] = await Promise.all([
     comparePull(repo, branchTip(repo, pull.baseRef) ?? pull.baseSha, after),
     repo.git.isAncestor(before, after),
-    writePullRef(repo, pr.number, after),
+    writePullRef(pr, after),
   ]);
   return () => {
     Object.assign(pull, comparison, { lastPush: { by: sender, id: hub.nextId() } });
@@ -71,7 +79,7 @@ export async function synchronize(hub: Hub, pr: Pull, after: string, sender: Acc
 }
 
 export function closePull(hub: Hub, pr: Pull, sender: Account, mergeSha?: string): void {
-  pr.closedAt = timestamp();
+  setClosed(pr, true);
   if (mergeSha) pr.pull.merged = { by: sender, sha: mergeSha };
   if (mergeSha) record(pr, "MergedEvent", sender, { commit: { oid: mergeSha } });
   record(pr, "ClosedEvent", sender);
@@ -90,10 +98,10 @@ export async function setState(hub: Hub, issue: Issue, state: "open" | "closed",
         "state",
         `state cannot be changed. The ${pull.headRef} branch was force-pushed or recreated.`,
       );
-    await writePullRef(repo, issue.number, proposal.headSha);
+    await writePullRef(issue, proposal.headSha);
     Object.assign(pull, proposal);
   }
-  issue.closedAt = state === "closed" ? timestamp() : null;
+  setClosed(issue, state === "closed");
   if (isPull(issue)) record(issue, state === "closed" ? "ClosedEvent" : "ReopenedEvent", sender);
   announce(hub, issue, state === "closed" ? "closed" : "reopened", sender);
 }

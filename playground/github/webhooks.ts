@@ -1,6 +1,7 @@
 import { createHmac, randomBytes, randomUUID } from "node:crypto";
 import { setMaxListeners } from "node:events";
 import { request } from "node:http";
+import { deflateRawSync, inflateRawSync } from "node:zlib";
 import type { Faults } from "./faults.ts";
 import { timestamp } from "./model.ts";
 import { taps } from "./taps.ts";
@@ -16,13 +17,20 @@ export interface Message {
 
 export interface Delivery {
   id: number;
-  message: Message;
+  message: Omit<Message, "body">;
+  /** Deflated, since every delivery is kept, and a pull request's come to hundreds of kilobytes. */
+  payload: Buffer;
   redelivery: boolean;
   deliveredAt: string;
   seconds: number;
   /** Zero when nothing answered. */
   statusCode: number;
 }
+
+export const messageIn = ({ message, payload }: Delivery): Message => ({
+  ...message,
+  body: inflateRawSync(payload).toString(),
+});
 
 const TIMEOUT_MS = 10_000;
 const MAX_PAYLOAD_BYTES = 25 * 1024 * 1024;
@@ -100,11 +108,13 @@ export class Webhooks {
     this.#late = undefined;
   }
 
-  #record(message: Message, redelivery: boolean, started: number, statusCode: number): void {
+  #record({ body, ...message }: Message, redelivery: boolean, started: number, statusCode: number): void {
     const seconds = (Date.now() - started) / 1000;
     this.deliveries.push({
       id: this.deliveries.length + 1,
       message,
+      // A copy, as zlib answers with a slice of a far larger buffer.
+      payload: Buffer.from(deflateRawSync(body, { level: 1 })),
       redelivery,
       deliveredAt: timestamp(),
       seconds,

@@ -4,6 +4,7 @@ import type { Hub } from "../hub.ts";
 import { type Account, type Actor, branchesOf, branchTip, openPulls, type Repo, timestamp } from "../model.ts";
 import { closePull, synchronize } from "../pulls.ts";
 import { allows, editablePulls, need, PUSH } from "../rules/access.ts";
+import { suitesOn } from "../rules/checks.ts";
 import { apiMessage, pushRefusal, type Refusal } from "../rules/protection.ts";
 import { startOnPush } from "../runner.ts";
 import { suiteView } from "../views/checks.ts";
@@ -182,12 +183,7 @@ export async function refMoved(
         commits.find(({ parents }) => parents.indexOf(pr.pull.headSha) > 0)?.sha ?? pr.pull.headSha,
       );
   }
-  if (
-    branch &&
-    head &&
-    hub.installationOn(repo) &&
-    !repo.suites.some((suite) => suite.app === hub.app && suite.commit.sha === after)
-  ) {
+  if (branch && head && hub.installationOn(repo) && !suitesOn(repo, head.sha).some((suite) => suite.app === hub.app)) {
     const suite = suiteFor(hub, repo, hub.app, head);
     hub.emit(repo, "check_suite", sender, () => ({ action: "requested", check_suite: suiteView(suite) }));
   }

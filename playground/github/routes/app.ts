@@ -22,7 +22,7 @@ import {
 import { covers, demand, grants, need, roleOf } from "../rules/access.ts";
 import { appView, installationView } from "../views/accounts.ts";
 import { repoView } from "../views/repos.ts";
-import type { Delivery } from "../webhooks.ts";
+import { type Delivery, messageIn } from "../webhooks.ts";
 
 const jwtRoute = (template: string, handle: Route["handle"]): Route =>
   route(template, (call) => {
@@ -148,12 +148,12 @@ export const appRoutes = [
     const delivery = byId(call.hub.webhooks.deliveries, call.param("delivery_id"));
     return ok({
       ...deliveryView(delivery),
-      request: { headers: null, payload: JSON.parse(delivery.message.body) },
+      request: { headers: null, payload: JSON.parse(messageIn(delivery).body) },
       response: { headers: null, payload: null },
     });
   }),
   jwtRoute("POST /app/hook/deliveries/{delivery_id}/attempts", ({ hub, param }) => {
-    hub.webhooks.enqueue(byId(hub.webhooks.deliveries, param("delivery_id")).message, true);
+    hub.webhooks.enqueue(messageIn(byId(hub.webhooks.deliveries, param("delivery_id"))), true);
     return { status: 202, json: {} };
   }),
   route("GET /installation/repositories", (call) => {

@@ -1,11 +1,11 @@
 import { z } from "zod";
 import { announceCompleted, announceRun, announceSuite, conclude, newRun, suiteFor } from "../checks.ts";
-import { ApiError } from "../errors.ts";
+import { ApiError, found } from "../errors.ts";
 import { commitAt } from "../git/refs.ts";
 import { type App, type CheckRun, type CheckSuite, timestamp } from "../model.ts";
 import { byId, counted, created, input, ok, paged, type RepoCall, repoRoute, signedIn, wanted } from "../route.ts";
 import { need } from "../rules/access.ts";
-import { latestRuns, runsOn } from "../rules/checks.ts";
+import { latestRuns, runsOn, suitesOn } from "../rules/checks.ts";
 import { runView, suiteView } from "../views/checks.ts";
 import { escapePath } from "../views/commits.ts";
 import { repoView } from "../views/repos.ts";
@@ -84,12 +84,9 @@ function appOf(call: RepoCall): App {
   return user.app ?? call.hub.appNamed(`${user.login.toLowerCase()}-ci`);
 }
 
-const runOf = ({ repo, param }: RepoCall): CheckRun =>
-  byId(
-    repo.suites.flatMap((suite) => suite.runs),
-    param("check_run_id"),
-  );
-const suiteOf = ({ repo, param }: RepoCall): CheckSuite => byId(repo.suites, param("check_suite_id"));
+const runOf = ({ repo, param }: RepoCall): CheckRun => found(repo.checkRuns.get(param("check_run_id")));
+const suiteOf = ({ repo, param }: RepoCall): CheckSuite =>
+  byId([...repo.suites.values()].flat(), param("check_suite_id"));
 const fullSuiteView = (suite: CheckSuite) => ({ ...suiteView(suite), repository: repoView(suite.repo) });
 
 function listRuns(call: RepoCall, all: CheckRun[]) {
@@ -159,11 +156,9 @@ export const checkRoutes = [
   ),
   repoRoute("GET /commits/{ref+}/check-suites", READ, async (call) => {
     const { sha } = await commitAt(call.repo, call.param("ref"));
-    const suites = call.repo.suites.filter(
+    const suites = suitesOn(call.repo, sha).filter(
       (suite) =>
-        suite.commit.sha === sha &&
-        wanted(call, "app_id", suite.app.id) &&
-        wanted(call, "check_name", ...suite.runs.map((run) => run.name)),
+        wanted(call, "app_id", suite.app.id) && wanted(call, "check_name", ...suite.runs.map((run) => run.name)),
     );
     return counted(call, "check_suites", suites, fullSuiteView);
   }),

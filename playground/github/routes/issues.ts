@@ -1,7 +1,7 @@
 import { z } from "zod";
 import { ApiError } from "../errors.ts";
 import { type Account, type Issue, type Post, sameName } from "../model.ts";
-import { announce, demandAuthorOr, editPost, newIssue, publishPost, READ_ISSUES, writeIssues } from "../posts.ts";
+import { announce, demandAuthorOr, editPost, fileIssue, newIssue, READ_ISSUES, writeIssues } from "../posts.ts";
 import { setState } from "../pulls.ts";
 import {
   type Call,
@@ -113,8 +113,7 @@ export const issueRoutes = [
     if (!repo.settings.has_issues) throw new ApiError(410, "Issues are disabled for this repo");
     const asked = input(call, triageEdit.extend({ title, body: z.string().nullish() }));
     const issue = newIssue(hub, repo, signedIn(call), asked.title, asked.body ?? null);
-    repo.issues.push(issue);
-    publishPost(hub, "Issue", issue, issue);
+    fileIssue(hub, issue);
     announce(hub, issue, "opened", issue.user);
     triage(call, issue, asked);
     return created(issueView(issue));

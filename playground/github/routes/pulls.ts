@@ -2,7 +2,7 @@ import { z } from "zod";
 import { ApiError, invalid } from "../errors.ts";
 import { mergePull } from "../merge.ts";
 import { type Account, isPull, type Pull, type Repo, sameName } from "../model.ts";
-import { announce, demandAuthorOr, newIssue, publishPost } from "../posts.ts";
+import { announce, demandAuthorOr, fileIssue, newIssue } from "../posts.ts";
 import { mergeability, propose, writePullRef } from "../pulls.ts";
 import { created, input, noContent, ok, paged, pullOf, type RepoCall, repoRoute, signedIn, wanted } from "../route.ts";
 import { atLeast, canSee, need, PUSH, roleOf } from "../rules/access.ts";
@@ -55,9 +55,8 @@ async function openPull(call: RepoCall) {
     },
     lag: hub.faults.lag("pulls"),
   };
-  await writePullRef(repo, pr.number, pr.pull.headSha);
-  repo.issues.push(pr);
-  publishPost(hub, "PullRequest", pr, pr);
+  await writePullRef(pr, pr.pull.headSha);
+  fileIssue(hub, pr);
   announce(hub, pr, "opened", pr.user);
   return created(pullView(pr));
 }

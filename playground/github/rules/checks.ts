@@ -4,8 +4,7 @@ const lastOfEach = <T>(items: T[], key: (item: T) => string): T[] => [
   ...new Map(items.map((item) => [key(item), item])).values(),
 ];
 
-export const suitesOn = (repo: Repo, sha: string): CheckSuite[] =>
-  repo.suites.filter((suite) => suite.commit.sha === sha);
+export const suitesOn = (repo: Repo, sha: string): CheckSuite[] => repo.suites.get(sha) ?? [];
 
 export const runsOn = (repo: Repo, sha: string): CheckRun[] => suitesOn(repo, sha).flatMap((suite) => suite.runs);
 

@@ -1,12 +1,4 @@
-import {
-  type CheckRun,
-  type CheckSuite,
-  nodeId,
-  type Pull,
-  type Repo,
-  type Status,
-  type WorkflowRun,
-} from "../model.ts";
+import { type CheckRun, type CheckSuite, nodeId, pullsAt, type Repo, type Status, type WorkflowRun } from "../model.ts";
 import { latestRuns, suiteState } from "../rules/checks.ts";
 import { appView, urls, userView } from "./accounts.ts";
 import { simpleCommitView } from "./commits.ts";
@@ -16,8 +8,8 @@ import { repoView } from "./repos.ts";
 /** A fork's pull requests are left out, as on GitHub. */
 function pullsOf({ repo, commit }: CheckSuite) {
   const side = (ref: string, sha: string) => ({ ref, sha, repo: { id: repo.id, url: repo.url, name: repo.name } });
-  return repo.issues
-    .filter((pr): pr is Pull => pr.pull?.headSha === commit.sha && pr.pull.headRepo === repo && !pr.closedAt)
+  return pullsAt(repo, commit.sha)
+    .filter((pr) => pr.pull.headRepo === repo && !pr.closedAt)
     .map((pr) => ({
       id: pr.pull.id,
       number: pr.number,
@@ -102,7 +94,7 @@ export function workflowRunView(run: WorkflowRun) {
   const { repo, commit } = suite;
   const url = `${repo.url}/actions/runs/${run.id}`;
   const pushed = run.automatic && run.event !== "pull_request";
-  const source = pushed ? undefined : repo.issues.findLast(({ pull }) => pull?.headSha === commit.sha)?.pull;
+  const source = pushed ? undefined : pullsAt(repo, commit.sha).at(-1)?.pull;
   const actor = userView((source?.headRepo ?? repo).owner);
   return {
     id: run.id,

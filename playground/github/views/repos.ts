@@ -41,8 +41,6 @@ export const shortRepoView = (repo: Repo) => ({
   private: repo.settings.private,
 });
 
-const openIssues = (repo: Repo) => repo.issues.reduce((open, { closedAt }) => (closedAt ? open : open + 1), 0);
-
 export const repoView = remembered(
   (repo: Repo) => [
     repo.fullName,
@@ -51,13 +49,13 @@ export const repoView = remembered(
     repo.owner.type,
     repo.parent?.id,
     repo.pushedAt,
-    openIssues(repo),
+    repo.openIssues,
   ],
   freshRepoView,
 );
 
 function freshRepoView(repo: Repo) {
-  const open = openIssues(repo);
+  const open = repo.openIssues;
   return {
     ...shortRepoView(repo),
     ...repo.settings,
