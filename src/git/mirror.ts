@@ -9,6 +9,7 @@ import { asRefusal, assertRoom, type Evictable, NoRoom, onceItMayFit, roomAt } f
 import { refuseIfShadowed, splitName } from "../policy/shadow.ts";
 import { type Cached, IDLE_MS, lastUse, noteUse, readCache, removeLeftovers, surplus } from "./cache.ts";
 import { fetchCommits } from "./fetch.ts";
+import { heldCommits } from "./held.ts";
 import { type Credentials, commitId, GitError, git } from "./run.ts";
 import { caBundle } from "./trust.ts";
 
@@ -99,19 +100,15 @@ export class Mirrors {
     });
     const exists = () => existsSync(join(dir, "refs", "tags")) && existsSync(join(dir, "objects"));
     // A ref is written last, so it proves a complete history. A bare object may be from an interrupted fetch.
-    const held = async (...prefixes: string[]) => {
-      if (!exists()) return [];
-      const { text } = await git(dir, ["for-each-ref", "--format=%(objectname)", ...prefixes]);
-      return unique(text.split("\n").filter(Boolean));
-    };
+    const held = (...prefixes: string[]) => heldCommits(dir, ...prefixes);
 
-    // Until git packs its refs, each is a file, and looking at one is far cheaper than starting git.
+    // Until git packs its refs, each is a file, so most fetches end with a look at those.
     const isLoose = (sha: string) => existsSync(join(dir, refs, commitId(sha)));
 
     const fetch = async (...shas: string[]) => {
       noteUse(dir);
       if (shas.every(isLoose)) return;
-      const have = existsSync(join(dir, "packed-refs")) ? await held(refs) : shas.filter(isLoose);
+      const have = await held(refs);
       const missing = unique(shas)
         .map(commitId)
         .filter((sha) => !have.includes(sha));
