@@ -1,4 +1,5 @@
 import { expect, it } from "vitest";
+import { showReview } from "../../src/features/manifest-review/plan/index.ts";
 import { checkProblems } from "../../src/policy/checks/checks.ts";
 import { steadyBlockers } from "../../src/policy/checks/steady-blockers.ts";
 
@@ -29,4 +30,12 @@ it("names a failure at once, a lone check, and a required one that is all that i
   expect(said({ build: "pending", unit: "failed" })).toEqual(["`unit` failed.", "build", "unit"]);
   expect(said({ build: "pending" })).toEqual(["Waiting for `build`."]);
   expect(said({ unit: "passed" })).toEqual(["No result yet from required `build`."]);
+});
+
+it("says the same whether the review ends before the first gate or after it", () => {
+  const { blockers: reviewing } = showReview({ record: {}, contents: {} }, undefined);
+  const states = { build: "pending", unit: "pending" };
+  expect(said(states, reviewing)).toEqual(said(states));
+  expect(said(states, [VOTE, ...reviewing])).toEqual(said(states, [VOTE]));
+  expect(said({ build: "passed" }, reviewing)).toEqual(["Waiting for `slipway/review`."]);
 });

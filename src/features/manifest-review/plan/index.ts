@@ -46,7 +46,9 @@ export function showReview(state: PullState, result: ReviewResult | undefined): 
   if (held) return { blockers: result ? held : [], report: pending("Waiting for disk space", problemList(held)) };
   if (!result) {
     return {
-      blockers: [{ cause: `Waiting for \`${REVIEW_CHECK}\`.`, remedy: "Nothing to do unless it hangs." }],
+      blockers: [
+        { cause: `Waiting for \`${REVIEW_CHECK}\`.`, remedy: "Nothing to do unless it hangs.", justWaits: true },
+      ],
       report: pending("Reviewing", "Rendering and comparing the manifests."),
     };
   }
