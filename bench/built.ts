@@ -24,7 +24,7 @@ export const PLAIN_ENV = {
 };
 
 /** From a process's `/proc/PID/status`. */
-export const peakMegabytes = (status: string): number => Number(/VmHWM:\s*(\d+) kB/.exec(status)?.[1]) / 1024;
+const peakMegabytes = (status: string): number => Number(/VmHWM:\s*(\d+) kB/.exec(status)?.[1]) / 1024;
 
 /** Builds Slipway, and gives a way to time its review. */
 export async function buildReview() {

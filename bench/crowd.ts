@@ -15,15 +15,12 @@ const PATIENCE_MS = 900_000;
 export const redisOf = ({ env }: Playground): Redis =>
   new Redis(env.REDIS_URL ?? join(env.SLIPWAY_DATA_DIR ?? "", "redis/redis.sock")).on("error", () => {});
 
-/** Waits until every webhook has arrived and no job is waiting or running. Other timers than a surge's may remain. */
+/** Waits until every webhook has arrived and no job is waiting or running. Long timers may remain. */
 export async function quiet(playground: Playground): Promise<void> {
   const redis = redisOf(playground);
   const probe = new QueueProbe(redis);
-  // The end of a surge is work that is still to do.
-  const isSurging = async () =>
-    (await probe.queue("pull").getDelayed()).some((timer) => timer.deduplicationId?.startsWith("surge-"));
   const isBusy = () => probe.hasJobs();
-  const isIdle = async () => !((await isBusy()) || (await isSurging()) || (await isBusy()));
+  const isIdle = async () => !((await isBusy()) || (await probe.hasWorkDue()) || (await isBusy()));
   try {
     // A pass can cause webhooks, and those another pass.
     for (let calm = 0; calm < 2; ) {
@@ -91,7 +88,7 @@ export const sweepNow = (playground: Playground): Promise<void> =>
   askForSweep(playground).then(() => quiet(playground));
 
 /** Of the playground's Slipway. Needs Linux. */
-export function megabytes({ bot }: Playground, field: "VmRSS" | "VmHWM"): number {
+export function megabytes({ bot }: Pick<Playground, "bot">, field: "VmRSS" | "VmHWM"): number {
   const pid = [...bot.logs().matchAll(/"pid":(\d+).*"Slipway is running"/g)].at(-1)?.[1];
   return Number(new RegExp(`${field}:\\s*(\\d+) kB`).exec(readFileSync(`/proc/${pid}/status`, "utf8"))?.[1]) / 1024;
 }

@@ -6,7 +6,7 @@ import { Client, type PullRequest, Repository, until } from "../playground/clien
 import type { Playground } from "../playground/index.ts";
 import { buildJob, JOB_CONTAINER } from "../src/k8s/runs/job.ts";
 import { CHECKOUT } from "../src/policy/runs/types.ts";
-import { peakMegabytes } from "./built.ts";
+import { megabytes } from "./crowd.ts";
 import { kubectlFor } from "./kubectl.ts";
 import { addCommit, git } from "./large-repository.ts";
 import { compared, type Figure, median } from "./measure.ts";
@@ -104,8 +104,7 @@ export async function measureJobs(playground: Playground, origin: string): Promi
   }
   const cloneAlone = median(cloned.slice(1).map(({ clone }) => clone));
   const together = await withSlipway(JOBS);
-  const pid = [...bot.logs().matchAll(/"pid":(\d+).*"Slipway is running"/g)].at(-1)?.[1];
-  const peak = peakMegabytes(await readFile(`/proc/${pid}/status`, "utf8"));
+  const peak = megabytes({ bot }, "VmHWM");
   return [
     ...compared(
       { name: "comment to first line", rounds: slipway, baseline: 5430 },

@@ -1,5 +1,5 @@
 // Whether Slipway has work left, asked through BullMQ's public API.
-import { Queue } from "bullmq";
+import { type Job, Queue } from "bullmq";
 import type { Redis } from "ioredis";
 import { EVENTS_QUEUE, QUEUE_PREFIX, QUEUES } from "../src/store/queues.ts";
 
@@ -33,6 +33,12 @@ export class QueueProbe {
     return (await Promise.all(counts)).some(Boolean);
   }
 
+  /** Whether a reconcile waits for the end of a surge, or to try a taken lease again. */
+  async hasWorkDue(): Promise<boolean> {
+    const timers = (await Promise.all(["pull", "urgent"].map((name) => this.queue(name).getDelayed()))).flat();
+    return timers.some((timer) => timer.deduplicationId?.startsWith("surge-") || isShort(timer));
+  }
+
   /** Whether a webhook or a push to a base is unprocessed, or a reconcile of the pull request with this key is running or about to. */
   async isBusyWith(key: string): Promise<boolean> {
     const answers = PULL_QUEUES.map((name) => this.queue(name)).flatMap((queue) => [
@@ -53,5 +59,7 @@ async function isDueSoon(queue: Queue, deduplicationId: string): Promise<boolean
   const timer = await queue.getJob(id);
   // A timer that has fired since the first question has enqueued a reconcile.
   if (!timer) return id !== (await queue.getDeduplicationJobId(deduplicationId));
-  return (timer.opts.delay ?? 0) <= MAX_REQUEUE_MS;
+  return isShort(timer);
 }
+
+const isShort = ({ opts }: Job): boolean => (opts.delay ?? 0) <= MAX_REQUEUE_MS;

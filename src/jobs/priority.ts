@@ -13,7 +13,7 @@ import type { Controller } from "../store/queues.ts";
 /** While its writes wait in line, a pull request is read no more often for its checks and pods. */
 const READ_IN_LINE_MS = 60_000;
 
-interface Rank {
+interface Priority {
   worth: Worth;
   /** Nobody waits for it, and no green gate may have to close. */
   isDeferrable: boolean;
@@ -21,12 +21,12 @@ interface Rank {
   restMs?: number;
 }
 
-export async function rankOf(
+export async function priorityOf(
   { pulls, held, throttle }: Services,
   controller: Controller,
   ref: PullRef,
   isBackground: boolean,
-): Promise<Rank> {
+): Promise<Priority> {
   if (controller !== "pull" && controller !== "issue")
     return { worth: controller === "queue" ? "merge" : "result", isDeferrable: false };
   const [{ events }, record, staged, waiter] = await Promise.all([
@@ -50,9 +50,9 @@ export async function rankOf(
 export async function assertAllowance(
   { throttle, github }: Services,
   { installationId }: PullRef,
-  rank: Rank,
+  priority: Priority,
 ): Promise<void> {
-  const saved = rank.isDeferrable ? github.reserveLasts(installationId) : 0;
-  const wait = Math.max(await throttle.limitedFor(installationId), saved, rank.restMs ?? 0);
+  const saved = priority.isDeferrable ? github.reserveLasts(installationId) : 0;
+  const wait = Math.max(await throttle.limitedFor(installationId), saved, priority.restMs ?? 0);
   if (wait > 0) throw new Throttled(wait);
 }

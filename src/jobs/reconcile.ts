@@ -20,8 +20,8 @@ import { BACKGROUND_QUEUE, type Controller, type ReconcileRequest, TIMER_JOB, UR
 import { opened, type Versioned } from "../store/store.ts";
 import { reconcileBases } from "./base/controller.ts";
 import { reconcileIssue } from "./issue.ts";
+import { assertAllowance, priorityOf } from "./priority.ts";
 import { confirmQueueEntry, reconcilePull } from "./pull/controller.ts";
-import { assertAllowance, rankOf } from "./rank.ts";
 import { assertUnmoved, explainsFailure, locate } from "./relocate.ts";
 import { reconcileInShadow } from "./shadow/index.ts";
 import { clearTrouble, MAX_FAILURES, reportTrouble } from "./trouble.ts";
@@ -63,13 +63,13 @@ export async function runReconcile(
   const seconds = () => (performance.now() - began) / 1000;
   let worth: Worth = "result";
   try {
-    const [ref, rank] = await Promise.all([
+    const [ref, priority] = await Promise.all([
       locate(services, controller, asked),
-      rankOf(services, controller, asked, isBackground),
+      priorityOf(services, controller, asked, isBackground),
     ]);
-    worth = rank.worth;
+    worth = priority.worth;
     if (!ref) return;
-    if (CALL_GITHUB.includes(controller)) await assertAllowance(services, ref, rank);
+    if (CALL_GITHUB.includes(controller)) await assertAllowance(services, ref, priority);
 
     const enqueue = (other: Controller) => workQueues.enqueue(other, { pull: ref, delivery });
     const again = await withLease(redis, leaseName(controller, ref), settings.leaseMs, async (lease) => {
