@@ -129,7 +129,7 @@ export class Mirrors {
     };
 
     const tags = async () =>
-      parseTags((await git(dir, ["ls-remote", "--tags", url], { credentials: await credentials() })).text);
+      parseTags((await git("/", ["ls-remote", "--tags", url], { credentials: await credentials() })).text);
 
     const resolve = async (name: string) => {
       const wanted = [`refs/heads/${name}`, `refs/tags/${name}^{}`, `refs/tags/${name}`];

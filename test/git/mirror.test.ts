@@ -27,6 +27,9 @@ test("a mirror fetches only what is new, without a look at other pull requests' 
   const [first, second] = [1, 2].map((number) => mirrors.of({ ...repo.ref, installationId, repoId: 7, number }));
   const packs = () => readdir(join(first.dir, "objects/pack"));
 
+  // A worker may be asked for the tags before it has any commit.
+  expect(await first.tags()).toEqual([]);
+
   const base = await copy.head();
   await first.fetch(base);
   const cloned = await packs();
