@@ -57,13 +57,11 @@ async function burst({ playground, traffic, renew }: Scene): Promise<Figure[]> {
   const ofBusy = (made: Call[]) => made.filter((call) => isWrite(call) && call.path.includes("/busy/")).length;
   /** The burst's writes from `act` until a write of the other repository to such a path. */
   const ahead = async (path: RegExp, act: () => Promise<unknown>) => {
-    const made = await traffic.during(() => traffic.timeUntil(path, act));
-    return ofBusy(
-      made.slice(
-        0,
-        made.findIndex((call) => isWrite(call) && path.test(call.path)),
-      ),
-    );
+    const start = traffic.calls.length;
+    const ms = await traffic.timeUntil(path, act);
+    const made = traffic.calls.slice(start);
+    const end = made.findIndex((call) => isWrite(call) && path.test(call.path));
+    return { ms, writes: ofBusy(made.slice(0, end)) };
   };
   const pulls = await Promise.all(branches.map((head) => busy.openPull("ada", { head })));
   await until("the burst is being paced", () => ofBusy(traffic.calls.slice(from)) >= 20, PATIENTLY);
@@ -74,8 +72,9 @@ async function burst({ playground, traffic, renew }: Scene): Promise<Figure[]> {
   const made = traffic.calls.slice(from);
   return [
     calls(`writes until each of ${PULLS} pull requests has its gate`, ofBusy(made), 100, 75),
-    calls("other writes ahead of a hold's closing its gate", beforeClosing, 100, 2),
-    calls("other writes ahead of a ready merge", beforeMerging, 100, 10),
+    calls("other writes ahead of a hold's closing its gate", beforeClosing.writes, 100, 2),
+    { name: "from that hold to its closed gate", unit: "ms", value: beforeClosing.ms, digits: 0 },
+    calls("other writes ahead of a ready merge", beforeMerging.writes, 100, 10),
     calls("refused by GitHub's limits", made.filter(({ status }) => status === 403).length, undefined, 0),
   ];
 }

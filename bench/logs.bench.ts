@@ -38,6 +38,7 @@ export async function run(): Promise<Figure[]> {
       ...new Mirrors(dir, "", async () => "").of(PULL),
       dir: `${dir}/repository/.git`,
       fetch: async () => {},
+      tags: async () => [],
     };
     const spec: RunSpec = {
       id: "log",

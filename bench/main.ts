@@ -1,4 +1,5 @@
-// Runs every benchmark, or those named. Exits 1 when a target is missed.
+// Runs every benchmark, or those named. Exits 1 when a target is missed, or a benchmark fails.
+import { execFileSync } from "node:child_process";
 import { readdirSync } from "node:fs";
 import { availableParallelism, cpus } from "node:os";
 import { installGuard } from "../playground/guard/index.ts";
@@ -17,7 +18,14 @@ if (unknown !== undefined) {
 console.log(`Node ${process.versions.node}, ${availableParallelism()} cores, ${cpus()[0]?.model}`);
 for (const file of named.length > 0 ? named : known) {
   const benchmark: Benchmark = await import(`./${file}.bench.ts`);
-  for (const { name, unit, value, target, atMost, atLeast, digits = 1, baseline } of await benchmark.run()) {
+  // What the last one left unwritten would slow each of Redis's syncs.
+  execFileSync("sync");
+  const figures = await benchmark.run().catch((error: unknown) => {
+    console.error(`${file}: FAILED:`, error);
+    process.exitCode = 1;
+    return [];
+  });
+  for (const { name, unit, value, target, atMost, atLeast, digits = 1, baseline } of figures) {
     const met =
       (target === undefined || value < target) &&
       (atMost === undefined || value <= atMost) &&
