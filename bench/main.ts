@@ -1,5 +1,5 @@
 // Runs every benchmark, or those named. Exits 1 when a target is missed, or a benchmark fails.
-import { execFileSync } from "node:child_process";
+import { execFileSync, spawnSync } from "node:child_process";
 import { readdirSync } from "node:fs";
 import { availableParallelism, cpus } from "node:os";
 import { installGuard } from "../playground/guard/index.ts";
@@ -15,17 +15,9 @@ if (unknown !== undefined) {
   process.exit(2);
 }
 
-console.log(`Node ${process.versions.node}, ${availableParallelism()} cores, ${cpus()[0]?.model}`);
-for (const file of named.length > 0 ? named : known) {
+async function report(file: string): Promise<void> {
   const benchmark: Benchmark = await import(`./${file}.bench.ts`);
-  // What the last one left unwritten would slow each of Redis's syncs.
-  execFileSync("sync");
-  const figures = await benchmark.run().catch((error: unknown) => {
-    console.error(`${file}: FAILED:`, error);
-    process.exitCode = 1;
-    return [];
-  });
-  for (const { name, unit, value, target, atMost, atLeast, digits = 1, baseline } of figures) {
+  for (const { name, unit, value, target, atMost, atLeast, digits = 1, baseline } of await benchmark.run()) {
     const met =
       (target === undefined || value < target) &&
       (atMost === undefined || value <= atMost) &&
@@ -40,5 +32,20 @@ for (const file of named.length > 0 ? named : known) {
     const before = baseline === undefined ? "no baseline" : `baseline ${baseline} ${unit}`;
     console.log(`${file}: ${name}: ${value.toFixed(digits)} ${unit} (${goal}; ${before})`);
     if (!met) process.exitCode = 1;
+  }
+}
+
+const [only, ...more] = named;
+if (only && more.length === 0) await report(only);
+else {
+  console.log(`Node ${process.versions.node}, ${availableParallelism()} cores, ${cpus()[0]?.model}`);
+  for (const file of only ? named : known) {
+    // What the last one left unwritten would slow each of Redis's syncs.
+    execFileSync("sync");
+    // A process each, since the playground runs in it, and an earlier benchmark's heap would count.
+    const { status } = spawnSync(process.execPath, [...process.execArgv, import.meta.filename, file], {
+      stdio: "inherit",
+    });
+    if (status !== 0) process.exitCode = 1;
   }
 }

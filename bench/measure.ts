@@ -10,7 +10,7 @@ export interface Figure {
   atLeast?: number;
   /** Decimal places to print, if not 1. */
   digits?: number;
-  /** An earlier figure, as docs/performance.md explains. */
+  /** An earlier figure, as docs/contributing/performance.md explains. */
   baseline?: number;
 }
 
