@@ -45,6 +45,11 @@ describe("a field's schema", () => {
     ["a required field with a default", object({}), object({ a: string({ default: "" }) }, { required: ["a"] })],
     ["saying that a list is atomic", list(string()), list(string(), { "x-kubernetes-list-type": "atomic" })],
     ["respacing or dropping CEL", integer(cel("self>1", "self<9")), integer(cel("self >\n 1"))],
+    [
+      "keeping one field of an immutable object immutable",
+      object({ a: object({ b: string() }), c: string() }, cel("self == oldSelf")),
+      object({ a: object({ b: string(cel("self==oldSelf")) }), c: string() }),
+    ],
     ["spelling out int-or-string", intOrString, { ...intOrString, anyOf: [integer(), string()] }],
   ])("%s gives nothing", (_, before, after) => expect(ofField(before, after)).toEqual([]));
 
@@ -52,6 +57,11 @@ describe("a field's schema", () => {
     ["review pattern-changed", string({ pattern: "a" }), string({ pattern: "b" })],
     ["review cel-rule-changed", string(cel("self != 'a b'")), string(cel("self != 'a  b'"))],
     ["review cel-rule-added", object({}), object({ a: string() }, cel("!has(self.a) || self.a != ''"))],
+    [
+      "review cel-rule-added",
+      object({ a: integer() }, cel("self == oldSelf")),
+      object({ a: integer(cel("self >= oldSelf")) }),
+    ],
     ["review type-widened", integer(), intOrString],
     ["review unclassified-change", string(), string({ "x-novel": 1 })],
     ["review unclassified-change", string({ maxLength: 5 }), string({ maxLength: "4" })],

@@ -103,6 +103,8 @@ export interface Spot {
   /** What this step adds to a path such as `spec.ports[*].name`. */
   label: string;
   keys: Path;
+  /** In the older schema, no update could change this or anything below it. */
+  wasImmutable?: boolean;
 }
 
 export const fieldSpot = (parent: Spot, name: string): Spot => ({

@@ -65,13 +65,19 @@ const tokensOf = ({ rule }: Fields): string[] => (typeof rule === "string" && ru
 /** Spacing and messages don't change what a CEL rule accepts. */
 const meaningOf = (rule: Fields) => `${rule.optionalOldSelf === true} ${tokensOf(rule).join(" ")}`;
 
-export function compareCel(before: Fields, after: Fields): ChangeRating[] {
+const forbidsChange = (rule: Fields): boolean => /^false (self = = oldSelf|oldSelf = = self)$/.test(meaningOf(rule));
+
+export const isImmutable = (schema: Fields): boolean => itemsOf(schema["x-kubernetes-validations"]).some(forbidsChange);
+
+/** `wasImmutable`: no update could change the value, since something that holds it couldn't be changed. */
+export function compareCel(before: Fields, after: Fields, wasImmutable = false): ChangeRating[] {
   const [was, now] = [itemsOf(before["x-kubernetes-validations"]), itemsOf(after["x-kubernetes-validations"])];
   const replaced = missingFrom(was, now, meaningOf).map(({ rule }) => rule);
   const isNewField = (name: string) =>
     Object.hasOwn(fieldsAt(after, "properties"), name) && !Object.hasOwn(fieldsAt(before, "properties"), name);
 
-  return missingFrom(now, was, meaningOf).map((added) => {
+  const news = missingFrom(now, was, meaningOf).filter((added) => !(wasImmutable && forbidsChange(added)));
+  return news.map((added) => {
     const tokens = tokensOf(added);
     const what = tokens.includes("oldSelf") ? "updates an object" : "writes a value";
     const breaks = `Anyone who ${what} in a way that the rule forbids`;
@@ -80,6 +86,8 @@ export function compareCel(before: Fields, after: Fields): ChangeRating[] {
       return review("cel-rule-changed", message, `${breaks}, if the old one allowed it.`);
     }
     const message = `The CEL rule ${code(added.rule)} is new.`;
+    if (wasImmutable && tokens.includes("oldSelf"))
+      return review("cel-rule-added", message, `${breaks}; nobody, if it allows a value to stay as it is.`);
     return tokens.some((token, index) => tokens[index - 1] === "." && isNewField(token))
       ? review("cel-rule-added", message, `${breaks}; nobody, if it only restricts the new field.`)
       : breaking("cel-rule-added", message, `${breaks}: the API server rejects it.`);

@@ -17,7 +17,14 @@ import {
   unclassified,
   type Version,
 } from "./crd.ts";
-import { compareCel, EXTENSION_RULES, keepsUnlistedKeys, PRUNED, preservesUnknown } from "./extension-rules.ts";
+import {
+  compareCel,
+  EXTENSION_RULES,
+  isImmutable,
+  keepsUnlistedKeys,
+  PRUNED,
+  preservesUnknown,
+} from "./extension-rules.ts";
 import { rejected, VALUE_RULES } from "./value-rules.ts";
 
 type Report = (spot: Spot, verdict: ChangeRating) => void;
@@ -49,7 +56,8 @@ export function compareSchemas(before: Version, after: Version): CrdChange[] {
   return changes;
 }
 
-function compareNodes(before: Fields, after: Fields, spot: Spot, report: Report): void {
+function compareNodes(before: Fields, after: Fields, place: Spot, report: Report): void {
+  const spot = { ...place, wasImmutable: place.parent?.wasImmutable || isImmutable(before) };
   const retyped = compareTypes(typeOf(before), typeOf(after));
   if (retyped) {
     report(spot, retyped);
@@ -59,7 +67,7 @@ function compareNodes(before: Fields, after: Fields, spot: Spot, report: Report)
     const verdict = rule(before, after);
     if (verdict) report(spot, verdict);
   }
-  for (const verdict of compareCel(before, after)) report(spot, verdict);
+  for (const verdict of compareCel(before, after, place.parent?.wasImmutable)) report(spot, verdict);
   for (const keyword of unexplainedKeywords(before, after)) report(spot, unclassified(keyword));
   compareFields(before, after, spot, report);
 
