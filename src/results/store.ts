@@ -21,16 +21,17 @@ export async function storeResults(
   storage: ResultStorage,
   key: string,
   sources: ResultSources,
-  { isPublic, dir = ".", waitsOut = () => true, onLoss }: StoreOptions,
+  { isPublic, dir = ".", readTested, waitsOut = () => true, onLoss }: StoreOptions,
 ): Promise<{ stored: StoredResults; passedTests: string[] }> {
   const { blobs, caps } = storage;
   const folder = runFolder(key);
   const forms = secretForms(sources.secrets);
-  const reports = new TestReports(forms, dir);
+  const reports = new TestReports(forms);
   const spool = await Spool.open(storage.scratch);
   try {
     const log = await saveLog(sources.log, spool, forms, caps.logBytes);
     const artifacts = await saveArtifacts(sources, { spool, forms, caps, reports });
+    if (readTested) await reports.locate(dir, readTested);
     const patch = sources.patch && (await takePatch(sources.patch, forms, caps.patchBytes));
     const savedPatch = patch?.content && (await spool.keep([patch.content]));
     const { saved, lost } = artifacts;

@@ -1,10 +1,10 @@
-import { posix } from "node:path";
 import { finished } from "node:stream/promises";
 import { Masker } from "../lib/masking.ts";
 import { messageOf } from "../lib/problem.ts";
 import { xmlDecoder } from "../lib/text/decode.ts";
-import { CHECKOUT, type FailedTest, type TestSummary } from "../policy/runs/types.ts";
+import type { FailedTest, TestSummary } from "../policy/runs/types.ts";
 import { JUnitParser, type TestCase } from "./junit.ts";
+import { type Clues, locate, type TestedFiles } from "./test-places.ts";
 import { clipBytes, megabytes, presentable } from "./text.ts";
 
 const MAX_XML_BYTES = 32 * 1024 * 1024;
@@ -13,7 +13,6 @@ const MAX_NAMES = 20_000;
 const MAX_NOTES = 5;
 const NAME_BYTES = 300;
 const MESSAGE_BYTES = 600;
-const MAX_PATH_BYTES = 256;
 
 /** Adds up the JUnit files of one run. They are read before masking, which could break their markup. */
 export class TestReports {
@@ -22,12 +21,17 @@ export class TestReports {
   readonly #passed = new Set<string>();
   readonly #failed = new Set<string>();
   readonly #forms: Buffer[];
-  readonly #dir: string;
+  readonly #clues = new Map<FailedTest, Clues>();
   #bytes = 0;
 
-  constructor(forms: Buffer[], dir: string) {
+  constructor(forms: Buffer[]) {
     this.#forms = forms;
-    this.#dir = dir;
+  }
+
+  /** Gives each listed failure its file and line. The commit is read only where a test has failed. */
+  async locate(dir: string, readTested: () => Promise<TestedFiles | undefined>): Promise<void> {
+    const tested = this.#clues.size > 0 && (await readTested());
+    if (tested) for (const [test, clues] of this.#clues) Object.assign(test, locate(clues, dir, tested));
   }
 
   /** Excludes tests that also failed in this run. */
@@ -86,7 +90,9 @@ export class TestReports {
     const message = addsNothing ? detail : `${summary}\n${detail}`.trim();
     const file = found.file && this.#show(found.file);
     const clues = { file, line: found.line, classname: this.#show(found.classname), text: `${detail}\n${summary}` };
-    return { name, message: clipBytes(message, MESSAGE_BYTES), ...locate(clues, this.#dir) };
+    const test = { name, message: clipBytes(message, MESSAGE_BYTES) };
+    this.#clues.set(test, clues);
+    return test;
   }
 
   #show(text: string): string {
@@ -98,40 +104,4 @@ function fullName({ name, classname, suite }: TestCase): string {
   const group = (classname || suite).trim();
   const isRepeated = name.trim() === group || name.trim().startsWith(`${group} `);
   return group && !isRepeated ? `${group} › ${name}` : name;
-}
-
-type Clues = Pick<TestCase, "file" | "line" | "classname"> & { text: string };
-
-/** Where in the repository a test failed: the file that the report names, or else the first in the failure's text. */
-function locate({ file, line, classname, text }: Clues, dir: string): { file?: string; line?: number } {
-  const mentioned = text.split(/[\s()[\]"'<>,]+/).flatMap((word) => {
-    const [, path, number] = /^(?:file:\/\/)?([^:]+\.[a-z]\w{0,5}):([1-9]\d{0,6})(?:[:.]|$)/i.exec(word) ?? [];
-    const found = path && isSource(path) && inRepository(path, folderOf(path, classname, dir));
-    return found ? [{ file: found, line: Number(number) }] : [];
-  });
-  const named = file && inRepository(file, dir);
-  if (!named) return mentioned[0] ?? {};
-  // The attribute is where the test begins; the text has the line that failed.
-  const declared = /^[1-9]\d{0,6}$/.test(line ?? "") ? { line: Number(line) } : {};
-  return mentioned.find((each) => each.file === named) ?? { file: named, ...declared };
-}
-
-/** `db.example.org:5432` looks like a file and a line. */
-const isSource = (path: string): boolean =>
-  /\.(go|py|[cm]?[jt]sx?|java|kt|scala|groovy|rs|rb|c|cpp|h|cs|php|sh|bash|bats|ya?ml|rego)$/.test(path);
-
-/** Go prints a bare file name, and Java too; the class name has the package. */
-function folderOf(path: string, classname: string, dir: string): string {
-  if (path.includes("/")) return dir;
-  if (path.endsWith(".go")) return /^github\.com\/[^/]+\/[^/]+(?:\/v\d+)?(?:\/|$)(.*)/.exec(classname)?.[1] ?? dir;
-  if (!path.endsWith(".java")) return dir;
-  const parts = classname.split(".");
-  // Frames of other classes are mostly the framework's, so they are placed outside the checkout.
-  return `${parts.pop()?.split("$")[0]}.java` === path ? posix.join(dir, "src/test/java", ...parts) : "/";
-}
-
-function inRepository(path: string, folder: string): string | undefined {
-  const absolute = posix.resolve(CHECKOUT, folder, path);
-  const isOurs = absolute.startsWith(`${CHECKOUT}/`) && !/\/(node_modules|site-packages|vendor)\/|\n/.test(absolute);
-  return isOurs && Buffer.byteLength(absolute) <= MAX_PATH_BYTES ? absolute.slice(CHECKOUT.length + 1) : undefined;
 }

@@ -1,7 +1,10 @@
 import type { Readable } from "node:stream";
 import type { Part } from "../policy/runs/types.ts";
+import type { TestedFiles } from "./test-places.ts";
 
 export interface StoreOptions {
+  /** For placing failed tests in their files. */
+  readTested?(): Promise<TestedFiles | undefined>;
   isPublic: boolean;
   /** The job's folder in the checkout, where a report's relative paths start. */
   dir?: string;

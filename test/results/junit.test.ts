@@ -1,7 +1,18 @@
 import { expect, test } from "vitest";
 import { setUp } from "./support.ts";
 
-const report = (xml, options = {}) => setUp().store({ files: { "./junit.xml": xml }, size: 37, ...options });
+const FILES = [
+  ...["internal/port/port_test.go", "api/a_test.go", "test/e2e.go", "tests/test_a.py", "lib/x.py", "ui/sum.test.js"],
+  ...["src/test/java/org/acme/SumTest.java", "tools/x/c.py", "operator/pkg/tide_test.go", "sdk/pkg/tide_test.go"],
+];
+const goModules = new Map([
+  ["github.com/acme/op", "."],
+  ["sigs.k8s.io/tide/v2", "operator"],
+  ["sigs.k8s.io/tide/v2/client", "sdk"],
+]);
+const readTested = async () => ({ has: (path) => FILES.includes(path), goModules });
+const report = (xml, options = {}) =>
+  setUp().store({ files: { "./junit.xml": xml }, size: 37, readTested, ...options });
 const suite = (cases) => `<?xml version="1.0"?>\n<testsuites><testsuite name="all">${cases}</testsuite></testsuites>`;
 
 test.each([
@@ -44,6 +55,20 @@ test.each([
   const { stored } = await report(suite(testcase), { size: 1000 });
   expect(stored.tests).toMatchObject({ total: 1, failedCount: 1, failed: [expected] });
   expect(stored.notes).toEqual([]);
+});
+
+test.each([
+  ["sigs.k8s.io/tide/v2/pkg", "tide_test.go:7: no", "operator/pkg/tide_test.go"],
+  ["sigs.k8s.io/tide/v2/client/pkg", "tide_test.go:7: no", "sdk/pkg/tide_test.go"],
+  ["E2E", "at: /home/prow/go/src/sigs.k8s.io/tide/v2/pkg/tide_test.go:7", "operator/pkg/tide_test.go"],
+  ["E2E", "at: sigs.k8s.io/tide/v2/pkg/tide_test.go:7", "operator/pkg/tide_test.go"],
+  ["sigs.k8s.io/tide/v2/pkg", "assertions.go:7: no", undefined],
+  ["sigs.k8s.io/other/pkg", "tide_test.go:7: no", undefined],
+])("a Go test of %s that says `%s` is placed by go.mod, at %s", async (classname, text, file) => {
+  const { stored } = await report(
+    suite(`<testcase name="T" classname="${classname}"><failure>${text}</failure></testcase>`),
+  );
+  expect(stored.tests.failed.map((each) => each.file)).toEqual([file]);
 });
 
 test("nested suites count, and neither a skipped test nor one that also failed has passed", async () => {

@@ -203,7 +203,7 @@ export const GOPATH = "/home/prow/go";
 export interface FailedTest {
   name: string;
   message: string;
-  /** From the repository's root. The path comes from the test report, so it may not exist. */
+  /** From the repository's root. */
   file?: string;
   line?: number;
 }

@@ -2,6 +2,7 @@
 import { Readable } from "node:stream";
 import { MAIN_CLUSTER } from "../../../config/staging-grant.ts";
 import { checkoutFor } from "../../../git/job-checkout.ts";
+import { readTestedFiles } from "../../../git/tested-files.ts";
 import { outageIn } from "../../../k8s/outage.ts";
 import { advanceRun, cannotStart, isNearDeadline, patienceOf } from "../../../k8s/runs/index.ts";
 import type { RunIo, RunProgress } from "../../../k8s/runs/job.ts";
@@ -117,6 +118,12 @@ async function advance(
         const results = await storeResults(storage, key, sources, {
           isPublic: run.context.isPublic,
           dir: run.dir,
+          // A result is worth more than its annotations.
+          readTested: () =>
+            readTestedFiles(mirrors.of(ref), run.sha).catch((error: unknown) => {
+              ctx.log.warn({ err: error, check: run.check }, "Can't place a run's failed tests");
+              return undefined;
+            }),
           waitsOut: (error) => (outageIn(error) ? !isLastChance : ctx.failures < MAX_FAILURES),
           onLoss: (error) => ctx.log.error({ err: error, check: run.check }, "Can't store a run's results"),
         });
