@@ -6,7 +6,7 @@ public: false
 default_permissions:
   actions: write # /retest reruns failed jobs
   checks: write # the slipway/* check runs
-  contents: write # configuration, fetching, /rebase and /merge
+  contents: write # configuration, fetching, /rebase, /merge and draft releases
   deployments: write # staging environments
   issues: write # comments, reactions and labels
   members: read # teams in CODEOWNERS

@@ -107,6 +107,7 @@ export interface Repo {
   rulesets: Ruleset[];
   labels: Label[];
   milestones: Milestone[];
+  releases: Release[];
   issues: Issue[];
   openIssues: number;
   /** By commit: the pull requests whose head it is, or was. */
@@ -172,6 +173,17 @@ export interface Milestone {
   title: string;
   state: "open" | "closed";
   creator: Account;
+  createdAt: string;
+}
+
+export interface Release {
+  id: number;
+  tag_name: string;
+  name: string | null;
+  body: string | null;
+  draft: boolean;
+  prerelease: boolean;
+  author: Account;
   createdAt: string;
 }
 

@@ -24,6 +24,7 @@ import { mergeGroupControl } from "./routes/merge-groups.ts";
 import { milestoneRoutes } from "./routes/milestones.ts";
 import { peopleRoutes } from "./routes/people.ts";
 import { pullRoutes } from "./routes/pulls.ts";
+import { releaseRoutes } from "./routes/releases.ts";
 import { repoRoutes } from "./routes/repos.ts";
 import { reviewRoutes } from "./routes/reviews.ts";
 import { rulesetRoutes } from "./routes/rulesets.ts";
@@ -37,6 +38,7 @@ const REST = [
   commentRoutes,
   labelRoutes,
   milestoneRoutes,
+  releaseRoutes,
   reviewRoutes,
   checkRoutes,
   statusRoutes,

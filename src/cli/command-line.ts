@@ -51,7 +51,7 @@ does the work, and the default is both. Separate roles need a shared REDIS_URL.
 Settings come from the environment, and then from the file that \`slipway setup\`
 left in the data folder. These are required:
   APP_ID, WEBHOOK_SECRET, and PRIVATE_KEY or PRIVATE_KEY_PATH
-The others are in docs/server.md.`,
+The others are in docs/operating/server.md.`,
 ).option("--role <ROLE>", "all, web or worker", readRole, "all");
 
 export const setup = subcommand(
@@ -143,6 +143,22 @@ Exits 0, or 1 when a finding would block, or 2 when it can't run.`,
     "--block <KINDS>",
     "In place of review.block: rbac for high-risk grants, breaking for breaking API changes, or rbac,breaking. With either, what can't be read blocks too",
   );
+
+export const notes = subcommand(
+  "notes",
+  "Write a release's notes",
+  `Prints Markdown for what was merged after --from, up to --to, and for what that does
+to the API and to permissions. With GITHUB_TOKEN or GH_TOKEN it reads the pull
+requests' labels and release-note blocks, from github.com or GHE_HOST. Without, it
+works from git alone, and says on standard error what that leaves out.
+
+Exits 0, or 2 when it can't run.`,
+)
+  .option("--repo <DIR>", "The checkout", ".")
+  .option("--from <REV>", "The last release. By default the nearest earlier version tag")
+  .option("--to <REV>", "The new release", "HEAD")
+  .option("--github <OWNER/REPO>", "By default that of the remote upstream, or else origin")
+  .option("--json", "Print JSON");
 
 export const explain = subcommand(
   "explain",

@@ -2,7 +2,19 @@
 import { readFileSync } from "node:fs";
 import { CommanderError } from "@commander-js/extra-typings";
 import { ProblemError } from "../lib/problem.ts";
-import { configCheck, doctor, EXIT, explain, importProw, init, review, serve, setup, slipway } from "./command-line.ts";
+import {
+  configCheck,
+  doctor,
+  EXIT,
+  explain,
+  importProw,
+  init,
+  notes,
+  review,
+  serve,
+  setup,
+  slipway,
+} from "./command-line.ts";
 import { startSmall } from "./heap.ts";
 
 /** Loads on demand, so that a quick command doesn't wait for the server's libraries. */
@@ -12,13 +24,21 @@ const lazily =
     process.exitCode = await (await load()).run(...args);
   };
 
+const inCheckout =
+  <Args extends unknown[]>(action: (...args: Args) => Promise<void>) =>
+  (...args: Args) =>
+    action(...args).catch(async (error: unknown) => {
+      throw (await import("../git/checkout.ts")).asDamage(error);
+    });
+
 serve.hook("preAction", startSmall).action(lazily(() => import("./serve.ts")));
 setup.action(lazily(() => import("./setup/index.ts")));
-init.action(lazily(() => import("./init/index.ts")));
+init.action(inCheckout(lazily(() => import("./init/index.ts"))));
 doctor.action(lazily(() => import("./doctor/index.ts")));
 configCheck.action(lazily(() => import("./config-check.ts")));
-review.action(lazily(() => import("./review.ts")));
-explain.action(lazily(() => import("./explain.ts")));
+review.action(inCheckout(lazily(() => import("./review.ts"))));
+notes.action(inCheckout(lazily(() => import("./notes.ts"))));
+explain.action(inCheckout(lazily(() => import("./explain.ts"))));
 importProw.action(lazily(() => import("./import/index.ts")));
 
 slipway.version(JSON.parse(readFileSync(new URL("../../package.json", import.meta.url), "utf8")).version, "--version");

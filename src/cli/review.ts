@@ -1,17 +1,10 @@
-import { tmpdir } from "node:os";
-import { CONFIG_PATH } from "../config/location.ts";
 import type { Blockable } from "../config/review.ts";
-import { configSchemaFor } from "../config/schema.ts";
-import { reviewCommits } from "../features/manifest-review/compare.ts";
 import { changesSince, gitDirOf, openCheckout, resolveCommit, usualBase } from "../git/checkout.ts";
-import { type Blobs, readLocalBlob } from "../git/contents.ts";
 import { blobsOf } from "../git/partial-clone.ts";
-import { GitError } from "../git/run.ts";
-import { findCaps, missingCaps } from "../k8s/render/caps.ts";
 import { ProblemError } from "../lib/problem.ts";
 import { quoted } from "../lib/text/words.ts";
-import { fieldsAt } from "../manifests/manifest.ts";
 import { EXIT, type Options, type review } from "./command-line.ts";
+import { readReviewSettings, reviewLocally } from "./local-review.ts";
 
 function readBlock(typed: string): Blockable[] {
   return typed
@@ -26,19 +19,7 @@ function readBlock(typed: string): Blockable[] {
     });
 }
 
-/** Reads only this key, so that a mistake elsewhere in the file doesn't stand in the way. */
-async function readSettings(blobs: Blobs, base: string) {
-  const bytes = await readLocalBlob(blobs, base, CONFIG_PATH);
-  if (!bytes) return { values: {}, ignore: [], block: [] };
-  const { readYamlFile } = await import("../config/yaml-file.ts");
-  const { validateConfig } = await import("../config/validate.ts");
-  const file = readYamlFile(CONFIG_PATH, bytes);
-  const { review, _extends } = fieldsAt(file.value);
-  if (_extends) console.error(`Warning: \`_extends\` needs GitHub, so only ${CONFIG_PATH} itself is read.`);
-  return validateConfig(configSchemaFor([]), [{ ...file, value: { review } }]).review;
-}
-
-async function reviewCheckout(given: Options<typeof review>): Promise<number> {
+export async function run(given: Options<typeof review>): Promise<number> {
   if (given.json && given.markdown) {
     throw new ProblemError({ cause: "`--json` and `--markdown` don't go together.", remedy: "Choose one." });
   }
@@ -56,26 +37,8 @@ async function reviewCheckout(given: Options<typeof review>): Promise<number> {
   }
 
   const blobs = await blobsOf(gitDir);
-  const settings = await readSettings(blobs, base);
-  const { values, ignore } = settings;
-  let missing = "";
-  // No consent check: the user chose to render these commits.
-  const beforeRendering = async () => {
-    missing ||= missingCaps(await findCaps());
-    return undefined;
-  };
-  const report = await reviewCommits({
-    gitDir,
-    supply: blobs.supply,
-    scratch: tmpdir(),
-    base: mergeBase,
-    head,
-    values,
-    ignore,
-    beforeRendering,
-    sidesAtOnce: true,
-  });
-  if (missing) console.error(`Warning: This machine can't cap the ${missing} that Helm and kustomize used.`);
+  const settings = await readReviewSettings(blobs, base);
+  const report = await reviewLocally(blobs, settings, mergeBase, head);
   if (given.json) console.log(JSON.stringify(report));
   else {
     const { reviewMarkdown, reviewText } = await import("../features/manifest-review/plan/wording.ts");
@@ -86,12 +49,3 @@ async function reviewCheckout(given: Options<typeof review>): Promise<number> {
   const { blockingFindings } = await import("../features/manifest-review/plan/verdict.ts");
   return blockingFindings(report, blocked).length > 0 ? EXIT.findings : EXIT.ok;
 }
-
-export const run = (given: Options<typeof review>): Promise<number> =>
-  reviewCheckout(given).catch((error: unknown) => {
-    if (!(error instanceof GitError)) throw error;
-    throw new ProblemError({
-      cause: `This checkout lacks something that the review needs, or is damaged (${error.message.split("\n")[0]}).`,
-      remedy: "`git fsck` names what is missing. Fetch it with `git fetch --refetch`, or clone the repository again.",
-    });
-  });

@@ -91,7 +91,7 @@ const runnable = {
     .describe("As in Kubernetes, within what the server grants"),
   secrets: listOf(secret)
     .default([])
-    .describe("[Granted](server.md#grants) Secrets. A bare name is mounted at `/secrets/NAME`"),
+    .describe("[Granted](../operating/server.md#grants) Secrets. A bare name is mounted at `/secrets/NAME`"),
   capabilities: listOf(text.regex(/^[A-Z_]+$/, "must be a capability such as `SYS_ADMIN`"))
     .default([])
     .describe("Granted Linux capabilities to add"),

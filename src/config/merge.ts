@@ -34,20 +34,22 @@ export const mergeSchema = section({
   method: oneOf(MERGE_METHODS)
     .optional()
     .describe("`merge`, `squash` or `rebase`. Unset, the first that the repository allows"),
-  methodLabels: methodLabels.prefault({}).describe("[Labels that pick the method](gate.md#the-merge-method)"),
+  methodLabels: methodLabels.prefault({}).describe("[Labels that pick the method](merging.md#the-merge-method)"),
   auto: z.boolean().default(false).describe("Merge when the gate opens, without `/merge`"),
   requiredChecks: listOf(text).default([]).describe("Checks that must be present, on top of branch protection's"),
   ignoreChecks: listOf(pattern).default([]).describe("Patterns for checks that don't block, unless they are required"),
   checkGrace: duration
     .prefault("3m")
-    .describe("How long [another CI](other-ci.md) gets to show its first sign on a new head"),
+    .describe("How long [another CI](merging.md#other-ci) gets to show its first sign on a new head"),
   queue: alsoWritten(
     z.literal([true, false, "off"]),
     z.preprocess(
       (given) => (given === true ? {} : given === false || given === "off" ? undefined : given),
       queue.optional(),
     ),
-  ).describe("Turns [the merge queue](merge-queue.md) on. `true` takes the defaults, and `off` turns it off"),
+  ).describe(
+    "Turns [the merge queue](merging.md#the-merge-queue) on. `true` takes the defaults, and `off` turns it off",
+  ),
 });
 
 export type QueueConfig = z.infer<typeof queue>;

@@ -6,6 +6,7 @@ import { commitsSchema, milestonesSchema, neededLabel, organisation } from "./ha
 import { jiraSchema } from "./jira.ts";
 import { codegenSchema, deploymentFaults, jobsSchema } from "./jobs.ts";
 import { mergeSchema } from "./merge.ts";
+import { releaseNotesSchema } from "./release-notes.ts";
 import { reviewSchema } from "./review.ts";
 import { ROLES, type Role } from "./roles.ts";
 import { stagingSchema } from "./staging.ts";
@@ -78,14 +79,14 @@ export const configSchemaFor = (commands: CommandKey[]) =>
         .transform((given) => ({ "triage/accepted": "triage" as const, ...given }))
         .describe("From a pattern to the least role that sets those labels by command. Entries add to the default"),
       size: z.boolean().default(false).describe("Keep a `size/…` label"),
-      lifecycle: z.boolean().default(false).describe("Turns on [`/lifecycle`](issues.md#stale-and-frozen)"),
+      lifecycle: z.boolean().default(false).describe("Turns on [`/lifecycle`](commands.md#stale-and-frozen)"),
       helpWanted: z
         .boolean()
         .default(false)
-        .describe("On an issue, `/help` [adds `help wanted`](issues.md#help-wanted). Turns on `/good-first-issue`"),
+        .describe("On an issue, `/help` [adds `help wanted`](commands.md#help-wanted). Turns on `/good-first-issue`"),
       needs: listOf(neededLabel)
         .default([])
-        .describe("[Labels that are on while another is missing](issues.md#missing-labels)"),
+        .describe("[Labels that are on while another is missing](commands.md#missing-labels)"),
     })
       .prefault({})
       .describe("[Labels](commands.md#labels) that are required, that block, and that Slipway adds"),
@@ -106,12 +107,14 @@ export const configSchemaFor = (commands: CommandKey[]) =>
     })
       .prefault({})
       .describe("[Whose code may run](commands.md#trust)"),
-    commits: commitsSchema.prefault({}).describe("[Rules for commit messages](commits.md)"),
-    milestones: milestonesSchema.optional().describe("[`/milestone`](issues.md#milestones). `{}` turns it on"),
-    merge: mergeSchema.prefault({}).describe("What [the gate](gate.md) waits for, and how pull requests land"),
+    commits: commitsSchema.prefault({}).describe("[Rules for commit messages](merging.md#commit-messages)"),
+    milestones: milestonesSchema.optional().describe("[`/milestone`](commands.md#milestones). `{}` turns it on"),
+    merge: mergeSchema.prefault({}).describe("What [the gate](merging.md) waits for, and how pull requests land"),
     codegen: codegenSchema
       .default({})
-      .describe("[Generators](codegen.md) by name, whose output must be committed. `off` drops an inherited one"),
+      .describe(
+        "[Generators](jobs.md#generated-code) by name, whose output must be committed. `off` drops an inherited one",
+      ),
     /** validate.ts lays these under each job's own keys, where they are checked. */
     fragments: z
       .record(
@@ -134,12 +137,13 @@ export const configSchemaFor = (commands: CommandKey[]) =>
         "From a pattern for base branches to overrides of any key but `_extends` and `branches`. Later patterns win",
       ),
     review: reviewSchema.prefault({}).describe("[The review](review.md) of permissions, workloads and the API"),
+    releaseNotes: releaseNotesSchema.prefault({}).describe("[Release notes](releases.md#release-notes)"),
     staging: stagingSchema
       .optional()
       .describe("[Staging](staging.md), from exactly one of `helm`, `kustomize`, `manifests` and `sources`"),
     jira: jiraSchema
       .optional()
-      .describe("[Jira](jira.md) issues in pull requests' titles. `{}` turns on links and labels"),
+      .describe("[Jira](releases.md#jira) issues in pull requests' titles. `{}` turns on links and labels"),
   })
     .refine(({ staging, jobs }) => !staging?.artifacts || Object.hasOwn(jobs, staging.artifacts), {
       path: ["staging", "artifacts"],

@@ -101,21 +101,23 @@ export const stagingSchema = section({
   sources: listOf(source)
     .refine(({ length }) => length >= 1 && length <= MAX_SOURCES, `must have from 1 to ${MAX_SOURCES} sources`)
     .optional()
-    .describe("Deploys [several of those](staging-sources.md), in order"),
+    .describe("Deploys [several of those](staging.md#sources), in order"),
   exclude: listOf(section(identity).refine(selects, SELECTS))
     .optional()
     .describe("Objects to leave out. Each value is a regular expression that must match whole"),
   patches: listOf(patch).optional().describe("Changes to the rendered objects, as kustomize's `patches`"),
   secrets: listOf(objectName)
     .optional()
-    .describe("[Granted](server.md#grants) Secrets to copy in. Pods pull with those that are registry logins"),
+    .describe(
+      "[Granted](../operating/server.md#grants) Secrets to copy in. Pods pull with those that are registry logins",
+    ),
   artifacts: text.optional().describe("A job whose artifacts are laid over the checkout before rendering"),
   needs: listOf(text).default([]).describe("Jobs, or other CI's checks, that must pass first"),
   images: z
     .record(text, imageName)
     .default({})
     .describe(
-      "From the name of an image, a container or an environment variable to [the image that replaces it](staging-builds.md#images)",
+      "From the name of an image, a container or an environment variable to [the image that replaces it](staging.md#images)",
     ),
   isolation: oneOf(["namespace", "cluster", "exclusive"])
     .default("namespace")

@@ -39,14 +39,12 @@ const cron = text
 export const triggerKeys = {
   cron: cron
     .optional()
-    .describe('For [`on: schedule`](schedules.md): when, in UTC, such as `"0 3 * * *"` or `"@daily"`'),
+    .describe('For [`on: schedule`](jobs.md#schedules): when, in UTC, such as `"0 3 * * *"` or `"@daily"`'),
   every: duration
     .refine((seconds) => seconds >= 60, "must be `1m` or longer")
     .optional()
     .describe("For `on: schedule`, in place of `cron`: an interval of `1m` or more"),
-  tags: listOf(pattern)
-    .optional()
-    .describe("For [`on: tag`](schedules.md#tags): patterns for the tag. Unset, every tag"),
+  tags: listOf(pattern).optional().describe("For [`on: tag`](jobs.md#tags): patterns for the tag. Unset, every tag"),
   skipTags: listOf(pattern).optional().describe("Patterns for tags on which it doesn't run"),
 };
 

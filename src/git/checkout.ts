@@ -60,3 +60,28 @@ export async function changesSince({ root }: LocalCheckout, base: string, head: 
     });
   return { mergeBase, changedFiles: await filesChanged(root, mergeBase, head) };
 }
+
+/** Git's failure in a person's checkout as a sentence. Any other error is left as it is. */
+export const asDamage = (error: unknown): unknown =>
+  error instanceof GitError
+    ? new ProblemError({
+        cause: `This checkout lacks something that is needed, or is damaged (${error.message.split("\n")[0]}).`,
+        remedy: "`git fsck` names what is missing. Fetch it with `git fetch --refetch`, or clone the repository again.",
+      })
+    : error;
+
+export const isShallow = async ({ root }: LocalCheckout): Promise<boolean> =>
+  (await git(root, ["rev-parse", "--is-shallow-repository"])).text === "true";
+
+/** In the form of `git ls-remote --tags`. */
+export const listTags = async ({ root }: LocalCheckout): Promise<string> =>
+  (await git(root, ["show-ref", "--tags", "--dereference"], { accept: [1] })).text.replaceAll(" ", "\t");
+
+/** A fork's `upstream` is where its pull requests are. */
+export async function remoteUrl({ root }: LocalCheckout): Promise<string | undefined> {
+  for (const remote of ["upstream", "origin"]) {
+    const { text } = await git(root, ["config", `remote.${remote}.url`], { accept: [1] });
+    if (text) return text;
+  }
+  return undefined;
+}

@@ -10,7 +10,7 @@ import { unlessMissing } from "./errors.ts";
 import { listAll, listBranchRules, listPullsFrom, type RepoApi } from "./repo.ts";
 
 export const fileReader =
-  ({ octokit }: RepoApi): ReadFile =>
+  ({ octokit }: Pick<RepoApi, "octokit">): ReadFile =>
   async (location) => {
     const { data } = (await unlessMissing(octokit.rest.repos.getContent({ ...location }))) ?? {};
     if (!data) return undefined;

@@ -1,11 +1,13 @@
 // Processes one job of the events queue, a webhook or a burst of them, and enqueues the controllers concerned.
 
 import type { Job } from "bullmq";
+import { isAbsent } from "../features/ci/plan/push-builds.ts";
 import { noteBranchPush } from "../features/ci/schedules/prompts.ts";
 import { isServed, type Services } from "../features/shared/services.ts";
 import { allFinished, groupBy } from "../lib/collections.ts";
 import { pullKey, type RepoRef } from "../lib/pull-ref.ts";
 import { SURGE_INTERVAL_MS } from "../lib/surge.ts";
+import { isShadowed } from "../policy/shadow.ts";
 import type { EventsJob } from "../store/event-queue.ts";
 import { hasCommands, type InboxEvent } from "../store/pull-record.ts";
 import { PUSHES_NUMBER, pushesOf } from "../store/pushes.ts";
@@ -119,9 +121,14 @@ async function requestsFor(services: Services, event: InRepository, delivery: st
       ]);
       return [...controllers, ...numbers.map((number) => about("pull", number, event.notes))];
     }
-    case "tag":
-      await services.pushes.addToInbox(event.repo, event.forPushes);
-      return [about("push", PUSHES_NUMBER)];
+    case "tag": {
+      const { repo, forPushes } = event;
+      await services.pushes.addToInbox(repo, forPushes);
+      if (forPushes.type !== "pushed" || isAbsent(forPushes.after) || isShadowed(services.settings, repo))
+        return [about("push", PUSHES_NUMBER)];
+      await services.pushes.noteTag(repo, forPushes.branch);
+      return [about("push", PUSHES_NUMBER), about("release", PUSHES_NUMBER)];
+    }
     case "branch": {
       await noteBranchPush(services, event, delivery);
       const [controllers, open] = await Promise.all([

@@ -9,6 +9,7 @@ import { jira } from "../features/jira/index.ts";
 import { manifestReview } from "../features/manifest-review/index.ts";
 import { mergeQueue } from "../features/merge-queue/index.ts";
 import { merging } from "../features/merging/index.ts";
+import { releaseNotes } from "../features/release-notes/index.ts";
 import type { AnyFeature } from "../features/shared/feature.ts";
 import { staging } from "../features/staging/index.ts";
 import { CommandSet } from "../policy/commands/command-set.ts";
@@ -23,6 +24,7 @@ export const FEATURES: AnyFeature[] = [
   staging,
   chores,
   commits,
+  releaseNotes,
   backports,
   jira,
 ];

@@ -4,8 +4,10 @@ import type { Job } from "bullmq";
 import { reconcilePushes } from "../features/ci/pushes/controller.ts";
 import { reconcileRuns } from "../features/ci/runs/controller.ts";
 import { reconcileSchedules } from "../features/ci/schedules/controller.ts";
+import { reviewCommits } from "../features/manifest-review/compare.ts";
 import { reconcileReview } from "../features/manifest-review/controller.ts";
 import { reconcileQueue } from "../features/merge-queue/controller/index.ts";
+import { reconcileReleases } from "../features/release-notes/controller.ts";
 import { isInterruption, retryDelay } from "../features/shared/retry.ts";
 import type { ReconcileContext, Reconciler, Services } from "../features/shared/services.ts";
 import { reconcileStaging } from "../features/staging/controller/index.ts";
@@ -35,9 +37,10 @@ const RECONCILERS: Record<Controller, Reconciler> = {
   review: reconcileReview,
   push: reconcilePushes,
   schedule: reconcileSchedules,
+  release: (ctx) => reconcileReleases(ctx, reviewCommits),
   queue: (ctx) => reconcileQueue(ctx, confirmQueueEntry),
 };
-const CALL_GITHUB: Controller[] = ["pull", "issue", "push", "queue", "base"];
+const CALL_GITHUB: Controller[] = ["pull", "issue", "push", "queue", "base", "release"];
 
 /** Most reconciles hold the lease for less, and a command may be waiting. */
 const BUSY_RETRY_MS = 100;

@@ -68,6 +68,8 @@ export interface Remark extends Place {
 export interface Unreadable extends Place {
   side: "base" | "head" | "both";
   reason: string;
+  /** Further files that can't be read for the same cause. */
+  others?: string[];
 }
 
 export interface ReviewReport {

@@ -75,7 +75,7 @@ export interface PushRecord {
 
 const KEEP_SECONDS = String(30 * 86_400);
 
-const key = (part: "pushes" | "push-inbox", { repoId }: RepoRef) => `slipway:${part}:${repoId}`;
+const key = (part: "pushes" | "push-inbox" | "tags-to-release", { repoId }: RepoRef) => `slipway:${part}:${repoId}`;
 
 export class PushStore extends Store {
   addToInbox(repo: RepoRef, event: PushInboxEvent): Promise<void> {
@@ -84,6 +84,20 @@ export class PushStore extends Store {
 
   inbox(repo: RepoRef): Promise<Inbox<PushInboxEvent>> {
     return readInbox(this.redis, key("push-inbox", repo));
+  }
+
+  async noteTag(repo: RepoRef, tag: string): Promise<void> {
+    const name = key("tags-to-release", repo);
+    await Promise.all([this.redis.sadd(name, tag), this.redis.expire(name, KEEP_SECONDS)]);
+  }
+
+  /** The pushed tags that may still need a draft release. */
+  tagsToRelease(repo: RepoRef): Promise<string[]> {
+    return this.redis.smembers(key("tags-to-release", repo));
+  }
+
+  forgetTag(lease: Lease, repo: RepoRef, tag: string): Promise<void> {
+    return lease.write([["SREM", key("tags-to-release", repo), tag]]);
   }
 
   record(repo: RepoRef): Promise<PushRecord | undefined> {

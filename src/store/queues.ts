@@ -33,7 +33,7 @@ export interface WebhookJob {
 export const PULL_CONTROLLERS = ["pull", "runs", "staging", "review"] as const;
 /** These controllers work on a whole repository, under `PUSHES_NUMBER`. */
 export const REPO_CONTROLLERS = ["push", "queue", "schedule"] as const;
-export const CONTROLLERS = [...PULL_CONTROLLERS, ...REPO_CONTROLLERS, "issue", "base"] as const;
+export const CONTROLLERS = [...PULL_CONTROLLERS, ...REPO_CONTROLLERS, "issue", "base", "release"] as const;
 export type Controller = (typeof CONTROLLERS)[number];
 
 export interface ReconcileRequest {

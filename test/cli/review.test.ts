@@ -1,4 +1,4 @@
-import { writeFileSync } from "node:fs";
+import { rmSync, writeFileSync } from "node:fs";
 import { join } from "node:path";
 import { expect, test } from "vitest";
 import { commitAll, git } from "../policy/owners/support.ts";
@@ -44,3 +44,17 @@ test.each([
   const result = await slipway(await folder(), ["review", ...args]);
   expect(result).toMatchObject({ code: 2, stderr: expect.stringContaining(said) });
 });
+
+test.each([["review"], ["notes", "--from", "main~1", "--to", "main"]])(
+  "a missing object gets a sentence from %s",
+  async (...args) => {
+    const dir = await branch();
+    const blob = git(dir, "rev-parse", "main~1:role.yaml").toString().trim();
+    rmSync(join(dir, ".git/objects", blob.slice(0, 2), blob.slice(2)));
+    const { code, stderr } = await slipway(dir, args);
+    expect([code, stderr.trim().split("\n")]).toEqual([
+      2,
+      [expect.stringContaining("`git fsck` names what is missing")],
+    ]);
+  },
+);

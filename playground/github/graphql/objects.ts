@@ -103,7 +103,10 @@ const pullFields = (call: Call, pr: Pull) => ({
   reviews: postsOf(call, "PRR", pr.pull.reviews),
   reviewRequests: (slice: Slice) =>
     pageOf(
-      [...pr.pull.requestedReviewers.map(actorObject), ...pr.pull.requestedTeams.map(() => ({ __typename: "Team" }))],
+      [
+        ...pr.pull.requestedReviewers.map(actorObject),
+        ...pr.pull.requestedTeams.map(({ slug }) => ({ __typename: "Team", slug })),
+      ],
       slice,
       (requestedReviewer) => ({ requestedReviewer }),
     ),

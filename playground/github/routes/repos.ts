@@ -78,6 +78,7 @@ async function newRepo(hub: Hub, owner: Account, name: string, settings: RepoSet
     rulesets: [],
     labels: [],
     milestones: [],
+    releases: [],
     issues: [],
     openIssues: 0,
     heads: new Map(),

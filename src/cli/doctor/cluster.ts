@@ -25,7 +25,7 @@ import {
 } from "./rights.ts";
 import { networkOn, TRIAL_JOB, tryJobsCluster, tryStagingCluster } from "./trials.ts";
 
-const GRANT_IT = "Add that to the role of Slipway's account. docs/installing.md lists the rights.";
+const GRANT_IT = "Add that to the role of Slipway's account. docs/operating/installing.md lists the rights.";
 
 export async function checkClusters(settings: Settings, signal: AbortSignal): Promise<Check[]> {
   const checks = [...openClusters(settings)].map(async ([name, cluster]) => {
@@ -173,7 +173,7 @@ async function checkStaging(name: string, cluster: Cluster, settings: Settings):
     grants.some(leavesEgressOpen) &&
       warning(
         "A grant's `networkPolicy` takes the default's place and says nothing on egress, so those environments reach everything.",
-        "Remove it, or add `Egress` to its `policyTypes`. See docs/network.md.",
+        "Remove it, or add `Egress` to its `policyTypes`. See docs/operating/security.md.",
       ),
     unknown.length > 0 &&
       warning(

@@ -113,7 +113,7 @@ export function judgeProbe(name: string, probe: Probe | undefined): Check {
       ingress &&
       warning(
         "The cluster doesn't enforce NetworkPolicies, or another policy allows everything, so a pull request's pods reach other pods, Redis and a cloud's metadata service.",
-        "Turn enforcement on in its network plugin before you run strangers' code. See docs/network.md.",
+        "Turn enforcement on in its network plugin before you run strangers' code. See docs/operating/security.md.",
       ),
     egress &&
       !ingress &&

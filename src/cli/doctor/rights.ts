@@ -1,4 +1,4 @@
-// The rights that Slipway needs on a cluster, as listed in docs/installing.md. Pure.
+// The rights that Slipway needs on a cluster, as listed in docs/operating/installing.md. Pure.
 
 import type { Grants } from "../../config/grants.ts";
 import { NO_STAGING_GRANT, type StagingGrant, stagingGrantFor } from "../../config/staging-grant.ts";

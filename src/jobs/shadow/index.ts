@@ -26,6 +26,7 @@ const RECONCILERS: Record<Controller, Reconciler> = {
   runs: giveUpSlots,
   staging: leaveLine,
   queue: async () => undefined,
+  release: async () => undefined,
   // Its prompts are kept, so the schedules begin when the mode ends.
   schedule: async () => undefined,
 };

@@ -320,6 +320,21 @@ describe("files outside what changed", () => {
     expect(verbs(await review(before, gainsList("config/role.yaml")))).toEqual(["list"]);
   });
 
+  test("one missing file is one finding, however many kustomizations need it", async () => {
+    const before = {
+      "config/rbac/kustomization.yaml": "resources: [role.yaml, generated.yaml]",
+      "config/rbac/role.yaml": role(["get"]),
+      "config/default/kustomization.yaml": "resources: [../rbac]",
+      "config/manifests/kustomization.yaml": "resources: [../default]",
+    };
+    expect((await review(before, gainsList("config/rbac/role.yaml"))).unreadable).toEqual([
+      {
+        ...{ file: "config/rbac/kustomization.yaml", side: "both", reason: expect.stringContaining("generated.yaml") },
+        others: ["config/default/kustomization.yaml", "config/manifests/kustomization.yaml"],
+      },
+    ]);
+  });
+
   test("a values file that is missing behind a link is called missing", async () => {
     const before = { "app/Chart.yaml": chart("app"), env: { link: "real" }, "real/other.txt": "" };
     const report = await review(before, gainsList("app/templates/role.yaml"), { values: { app: ["env/prod.yaml"] } });

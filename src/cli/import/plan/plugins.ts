@@ -115,6 +115,12 @@ const COUNTERPARTS: Record<string, (all: ProwPlugins, repo: string) => Counterpa
     return { keys: { commits: { refuse } } };
   },
   size: () => ({ keys: { labels: { size: true } }, notes: ["The sizes are Prow's defaults."] }),
+  "release-note": () => ({
+    keys: { releaseNotes: { require: true } },
+    notes: [
+      "The gate asks for the note, and sets no label for it. Take Prow's `do-not-merge/release-note-label-needed` off open pull requests.",
+    ],
+  }),
   help: () => ({ keys: { labels: { helpWanted: true } } }),
   lifecycle: () => ({ keys: { labels: { lifecycle: true } } }),
   cla: builtIn("Where Tide wanted `cncf-cla: yes`, the check `EasyCLA` is required instead. No label is set."),
@@ -136,7 +142,7 @@ const WITHOUT: Record<string, Keys> = {
   cherrypicker: { commands: { "cherry-pick": "off" } },
 };
 
-const BLOCKING = ["release-note", "blockade", "mergecommitblocker", "cherry-pick-unapproved", "cherry-pick-approved"];
+const BLOCKING = ["blockade", "mergecommitblocker", "cherry-pick-unapproved", "cherry-pick-approved"];
 
 function reasonFor(name: string): string {
   if (name === "config-updater") return "Slipway reads each repository's own file, so nothing needs copying.";

@@ -1,8 +1,10 @@
 // Which backports are wanted, and what is remembered of them.
 
 import type { BranchPull } from "../../../github/backports.ts";
+import { sameName } from "../../../lib/text/patterns.ts";
 import { keyOf, type LogEntry } from "../../../policy/command-log.ts";
 import type { Pull } from "../../../policy/facts.ts";
+import { NO_NOTE_LABEL } from "../../../policy/release-note.ts";
 
 export const BACKPORT_LABEL = "cherrypick/";
 export const MAX_BRANCHES = 10;
@@ -106,4 +108,5 @@ export const answerTo = (attempt: Backport, pulls: BranchPull[], appLogin: strin
       author === appLogin && (open || (createdAt >= attempt.at && number > (attempt.earlier ?? 0))),
   );
 
-export const inheritedLabels = (labels: string[]): string[] => labels.filter((label) => /^kind\//i.test(label));
+export const inheritedLabels = (labels: string[]): string[] =>
+  labels.filter((label) => /^kind\//i.test(label) || sameName(label, NO_NOTE_LABEL));

@@ -1,13 +1,11 @@
-import MarkdownIt from "markdown-it";
 import type { Landed } from "../../../git/cherry-pick.ts";
 import { bullets, code, codeBlock, fitting, paragraphs, plain } from "../../../lib/text/markdown.ts";
 import { clip, shellWord, shortSha } from "../../../lib/text/words.ts";
 import type { Comment } from "../../../policy/comment.ts";
 import { withoutSkipMarkers } from "../../../policy/commit-messages.ts";
 import type { Pull } from "../../../policy/facts.ts";
+import { releaseNoteIn } from "../../../policy/release-note.ts";
 import { BACKPORT_LABEL, type Backport, type BackportRequest, isByLabel, type SeenRequests } from "./requests.ts";
-
-const markdown = new MarkdownIt({ html: true });
 
 const MENTION = /(?<!\w)@(?=\w)/g;
 const CLOSING_KEYWORD = /\b(clos|fi|resolv)(?=(?:e[sd]?|x|xe[sd])[\s:]+(?:[\w./-]*#\d|gh-\d|https?:))/gi;
@@ -23,8 +21,7 @@ export function backportTitle({ title, baseBranch }: Pick<Pull, "title" | "baseB
 }
 
 function releaseNote(body: string): string | undefined {
-  const fence = markdown.parse(body, {}).find(({ type, info }) => type === "fence" && info.trim() === "release-note");
-  const note = fence?.content.trim();
+  const note = releaseNoteIn(body);
   // Other bots read a command even when it is indented.
   return note && codeBlock(defused(clip(note, 10_000)).replace(/^[^\S\n]*(?=\/)/gm, "$&\u200b"), "release-note");
 }

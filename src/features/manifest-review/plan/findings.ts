@@ -65,16 +65,27 @@ export function* comparePairs(pairs: Pair[]): Generator<Partial<Findings>> {
   }
 }
 
-function unreadableIn(rendering: Rendering): Unreadable[] {
+function unreadableIn(rendering: Rendering): (Unreadable & { cause: string })[] {
   const all = SIDES.flatMap((side) =>
-    (rendering[side].problems ?? []).map(({ cause, remedy, detail }) => {
+    (rendering[side].problems ?? []).map(({ cause, remedy, detail, missingFile }) => {
       const said = detail?.replace(/\s+/g, " ").replaceAll("`", "'").slice(0, MAX_DETAIL_CHARS);
-      return { file: rendering.file, side, reason: `${cause} ${remedy}${said ? ` (\`${said}\`)` : ""}` };
+      const reason = `${cause} ${remedy}${said ? ` (\`${said}\`)` : ""}`;
+      return { file: rendering.file, side, reason, cause: missingFile ?? reason };
     }),
   );
   return [...groupBy(all, ({ reason }) => reason).values()].map(([first, second]) =>
     second ? { ...first, side: "both" } : first,
   );
+}
+
+/** Every kustomization that builds on a broken one fails too. The file that the reason names goes first. */
+function oneForEachCause(renderings: Rendering[]): Unreadable[] {
+  const all = renderings.flatMap(unreadableIn).sort((a, b) => compareText(a.file, b.file));
+  return [...groupBy(all, ({ side, cause }) => `${side} ${cause}`).values()].map((alike) => {
+    const { file, side, reason } = alike.find((each) => each.reason.includes(each.file)) ?? alike[0];
+    const others = unique(alike.map((each) => each.file)).filter((each) => each !== file);
+    return { file, side, reason, ...(others.length > 0 && { others }) };
+  });
 }
 
 const ORDER: unknown[] = ["gained", "lost", "high", "normal", "breaking", "review", "advice"];
@@ -106,6 +117,6 @@ export function assembleReport(
     crds: merge(parts.flatMap(({ crds = [] }) => crds)),
     workloads: merge(parts.flatMap(({ workloads = [] }) => workloads)),
     remarks: merge(parts.flatMap(({ remarks = [] }) => remarks)),
-    unreadable: renderings.flatMap(unreadableIn).sort((a, b) => compareText(a.file, b.file)),
+    unreadable: oneForEachCause(renderings),
   };
 }

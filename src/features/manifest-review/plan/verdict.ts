@@ -26,7 +26,9 @@ export const seriousFindings = ({ rbac, crds, unreadable }: ReviewReport, head =
   ...crds
     .filter(({ severity }) => severity === "breaking")
     .map((each) => ({ id: findingId(each), kind: "breaking" as const })),
-  ...unreadable.map(({ file }) => ({ id: idOf([head, file]), kind: "unreadable" as const })),
+  ...unreadable
+    .flatMap(({ file, others = [] }) => [file, ...others])
+    .map((file) => ({ id: idOf([head, file]), kind: "unreadable" as const })),
 ];
 
 /** Promise "doubt blocks": an unreadable manifest could hide either kind of finding. */
@@ -65,12 +67,14 @@ export function judgeReview(
     blockers.push({
       cause: `The review found ${listed(counts)} that nobody has acknowledged.`,
       remedy: `${who} can read \`slipway/review\` and comment \`/ack-review\`.`,
+      liftedBy: { asked: "writers" },
     });
   }
   if (breakingLabel && findings.some(({ kind }) => kind === "breaking") && !hasName(pull.labels, breakingLabel)) {
     blockers.push({
       cause: "It breaks the API, and isn't labelled so.",
       remedy: `Add the label ${quoted(breakingLabel)}, or undo the breaking change.`,
+      liftedBy: { author: true },
     });
   }
   return { blockers, acknowledgedBy: [...new Set(acks.map(({ author }) => author))] };

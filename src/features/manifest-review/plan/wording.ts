@@ -1,5 +1,6 @@
 // One review, as a check's summary, a few lines of the status comment, annotations, and text for a terminal.
 
+import { unique } from "../../../lib/collections.ts";
 import {
   BODY_BYTES,
   bullets,
@@ -14,9 +15,9 @@ import {
 } from "../../../lib/text/markdown.ts";
 import { clip, listed, plural, quoted } from "../../../lib/text/words.ts";
 import type { CrdFinding, Place, Remark, ReviewReport, Unreadable } from "../../../manifests/findings.ts";
+import { type GrantRow, grantRows } from "../../../manifests/rbac/grant-table.ts";
 import type { Annotation } from "../../../policy/checks/own-checks.ts";
 import { isRisky } from "../../../policy/risky-grants.ts";
-import { type GrantRow, grantRows } from "./grant-table.ts";
 
 const NOTHING = "No change to permissions, APIs or the privileges of workloads.";
 
@@ -49,7 +50,7 @@ const SIDES = { base: " in the base", head: " in the head", both: "" };
 const unreadableLine = (each: Unreadable): Line => ({
   ...each,
   serious: true,
-  text: `${quoted(each.file)} can't be read${SIDES[each.side]}: ${each.reason}`,
+  text: `${listed([each.file, ...(each.others ?? [])].map(quoted), "and", 4)} can't be read${SIDES[each.side]}: ${each.reason}`,
 });
 
 const objectLine = (each: Remark, serious: boolean): Line => ({
@@ -107,7 +108,11 @@ export function reviewHeadline({ rbac, crds, workloads, remarks, unreadable }: R
     ...counted(severities("breaking"), "breaking change"),
     ...counted(severities("review"), "API change", " to look at"),
     ...counted(workloads.length, "workload finding"),
-    ...counted(unreadable.length, "file", " not reviewed"),
+    ...counted(
+      unique(unreadable.flatMap(({ file, others = [] }) => [file, ...others])).length,
+      "file",
+      " not reviewed",
+    ),
     ...counted(remarks.length + severities("advice"), "suggestion"),
   ].join(", ");
 }

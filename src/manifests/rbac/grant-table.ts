@@ -1,7 +1,7 @@
 // Folds hundreds of single grants into the few rows that a reviewer reads.
-import { groupBy, unique } from "../../../lib/collections.ts";
-import { clip } from "../../../lib/text/words.ts";
-import type { GrantFinding, Place, Risk } from "../../../manifests/findings.ts";
+import { groupBy, unique } from "../../lib/collections.ts";
+import { clip } from "../../lib/text/words.ts";
+import type { GrantFinding, Place, Risk } from "../findings.ts";
 
 export interface GrantRow extends Place {
   change: GrantFinding["change"];

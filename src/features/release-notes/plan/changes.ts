@@ -1,0 +1,68 @@
+// What landed between two commits, as far as git's messages tell.
+import type { LoggedCommit } from "../../../git/history.ts";
+
+/** A merged pull request, or a commit that was pushed without one. */
+export interface Change {
+  sha: string;
+  number?: number;
+  title: string;
+  /** A login, once GitHub has said so, and until then the name on the commit. */
+  author: string;
+  hasLogin?: true;
+  /** The pull request's description, or else the commit's message. */
+  body: string;
+  labels: string[];
+  files: string[];
+  /** The pull request that this one is a backport of. */
+  original?: number;
+}
+
+const MERGE = /^Merge pull request #(\d+) from (\S+)/;
+/** A squashed backport has the original's number before its own. */
+const SQUASH = /^(.*?)(?: \(#(\d+)\))? \(#(\d+)\)$/;
+const BACKPORT_BRANCH = /(?:cherry-pick(?:-of)?|backport)[-/]#?(\d+)(?:-|$)/i;
+const BACKPORT_TEXT =
+  /^\W*(?:this is an? )?(?:automat\w+ |manual )?(?:cherry[- ]?pick|backport) of (?:pull request |PR )?#(\d+)/im;
+
+const numberIn = (match: RegExpExecArray | null): number | undefined => (match ? Number(match[1]) : undefined);
+
+export const originalIn = (body: string, branch = ""): number | undefined =>
+  numberIn(BACKPORT_BRANCH.exec(branch) ?? BACKPORT_TEXT.exec(body));
+
+function changeOf({ sha, author, message, files }: LoggedCommit, head: LoggedCommit | undefined): Change {
+  const [subject = "", ...lines] = message.split("\n");
+  const body = lines.join("\n").trim();
+  const change = { sha, author, body, files, labels: [], title: subject };
+  const [, merged, branch] = MERGE.exec(subject) ?? [];
+  if (merged) {
+    const title = body.split("\n")[0] || head?.message.split("\n")[0] || subject;
+    return {
+      ...change,
+      number: Number(merged),
+      title,
+      author: head?.author ?? author,
+      original: originalIn(body, branch),
+    };
+  }
+  const [, title, original, squashed] = SQUASH.exec(subject) ?? [];
+  if (!title) return change;
+  return { ...change, number: Number(squashed), title, original: original ? Number(original) : originalIn(body) };
+}
+
+/** Oldest first. A merge that is no pull request's, as of `main` into a release branch, brings its side's changes. */
+export function changesIn(commits: LoggedCommit[], tip: string): Change[] {
+  const unseen = new Map(commits.map((commit) => [commit.sha, commit]));
+  const all = new Map(unseen);
+  const changes: Change[] = [];
+  const starts = [tip];
+  for (const start of starts) {
+    for (let commit = unseen.get(start); commit; commit = unseen.get(commit.parents[0] ?? "")) {
+      unseen.delete(commit.sha);
+      const [, ...sides] = commit.parents;
+      const change = changeOf(commit, all.get(sides[0] ?? ""));
+      if (sides.length > 0 && change.number === undefined) starts.push(...sides);
+      else changes.push(change);
+    }
+  }
+  return changes.reverse();
+}
