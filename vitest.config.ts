@@ -12,7 +12,7 @@ const LONG = [
   "test/web/visitors.test.ts",
   "test/stories/{cluster,job-pods,queue-pods,retests,unmodified}.test.ts",
   "test/stories/{full-disk,throwaway-jobs,throwaway-pool,throwaway-staging}.test.ts",
-  "test/stories/{failover,from-prow,history,init,job-profiles,lag,lifecycle,operators,outages,pushes,staging-truth}.test.ts",
+  "test/stories/{failover,from-prow,history,init,job-profiles,lag,lifecycle,operators,outages,pages-agree,pushes,staging-truth}.test.ts",
 ];
 
 const UNIT = unitTests();

@@ -68,7 +68,7 @@ export function searchFrom(lines, from) {
 
 /**
  * Calls `show` after each step of a search, with the line of the current match.
- * @type {(lines: Line[], show: (index: number | undefined) => void) => void}
+ * @type {(lines: Line[], show: (index: number | undefined, takesFocus?: boolean) => void) => void}
  */
 export function watchSearch(lines, show) {
   let typing = 0;
@@ -90,9 +90,21 @@ export function watchSearch(lines, show) {
     typing = setTimeout(step, 200, 0);
   });
   field.addEventListener("keydown", (event) => {
-    if (event.key !== "Enter" || !event.shiftKey) return;
+    if (event.key === "Enter" && event.shiftKey) {
+      event.preventDefault();
+      step(-1);
+    }
+    if (event.key !== "Tab" || event.shiftKey) return;
+    step(0);
+    if (current < 0) return;
     event.preventDefault();
-    step(-1);
+    show(matches[current]?.index, true);
+  });
+  addEventListener("keydown", (event) => {
+    if (event.key !== "/" || event.target === field || event.ctrlKey || event.metaKey) return;
+    event.preventDefault();
+    field.select();
+    field.focus();
   });
   search.addEventListener("submit", (event) => {
     event.preventDefault();

@@ -32,7 +32,8 @@ const isChosen = (number) => chosen !== undefined && number >= chosen.first && n
 /** @param {number} index */
 function rowOf(index) {
   const number = index + 1;
-  const link = element("a", { href: `#L${number}`, ariaLabel: `Line ${number}` });
+  // Tab would stop at every line. The arrow keys move between them instead.
+  const link = element("a", { href: `#L${number}`, ariaLabel: `Line ${number}`, tabIndex: -1 });
   link.dataset.number = String(number);
   const line = lines[index] ?? [];
   const marks = marksIn(line, index);
@@ -146,15 +147,43 @@ log.addEventListener("click", (event) => {
   choose();
 });
 
-watchSearch(lines, (index) => {
+/** @param {number} index */
+function focusLine(index, selector = "") {
+  reveal(index, selector);
+  find(`#L${index + 1} > a`).focus({ preventScroll: true });
+}
+
+watchSearch(lines, (index, takesFocus) => {
   for (const block of drawn) draw(block);
-  if (index !== undefined) reveal(index, ".current");
+  if (index !== undefined) (takesFocus ? focusLine : reveal)(index, ".current");
 });
 
-addEventListener("hashchange", () => {
+function goToChosen() {
   choose();
-  if (chosen && chosen.first <= lines.length) reveal(chosen.first - 1);
+  if (chosen && chosen.first <= lines.length) focusLine(chosen.first - 1);
+}
+
+addEventListener("hashchange", goToChosen);
+// A second click on a failed test's link changes no address.
+addEventListener("click", ({ target }) => {
+  if (target instanceof HTMLAnchorElement && target.dataset.clues && target.hash === location.hash) goToChosen();
 });
+
+log.addEventListener("keydown", (event) => {
+  const number = event.target instanceof HTMLElement && Number(event.target.dataset.number);
+  const step = { ArrowDown: 1, ArrowUp: -1 }[event.key];
+  const isEntering = event.key === "Enter" && event.target === log;
+  const index = number && step ? number - 1 + step : isEntering ? topLine() : -1;
+  if (!lines[index]) return;
+  event.preventDefault();
+  focusLine(index);
+});
+
+function topLine() {
+  const { top } = log.getBoundingClientRect();
+  const row = [...log.querySelectorAll(".line")].find((each) => each.getBoundingClientRect().top >= top);
+  return Number(row?.id.slice(1)) - 1;
+}
 
 log.addEventListener("scroll", () => {
   if (log.scrollTop < lastTop && !isAtEnd()) isFollowing = false;

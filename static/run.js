@@ -1,6 +1,7 @@
 // The script of a run's page: reads the log piece by piece, and polls until the run has ended.
 import { find } from "./dom.js";
 import { chosen, lines, log, reveal, setLines } from "./log-view.js";
+import { linkFailedTests } from "./test-links.js";
 
 /** @import { Line } from "./log-search.js" */
 /**
@@ -79,7 +80,7 @@ async function poll() {
   const isKnown = answer.version !== "unknown";
   if (isKnown && answer.version !== find("#run").dataset.version) await renewSummary();
   if (answer.piece?.hasMore) return 0;
-  if (answer.hasEnded) return undefined;
+  if (answer.hasEnded) return void linkFailedTests(lines);
   return isKnown || performance.now() < 60000 ? POLL_MS : SLOW_POLL_MS;
 }
 

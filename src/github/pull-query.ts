@@ -28,7 +28,7 @@ const queryWith = (stack: string) => `query(
     headRepository { nameWithOwner isFork pushedAt }
     labels(first: 100) ${pageOf("name")}
     assignees(first: 100) ${pageOf("login")}
-    reviewRequests(first: 100) ${pageOf(`requestedReviewer { __typename ... on User { login } ... on Bot { login } }`)}
+    reviewRequests(first: 100) ${pageOf(`requestedReviewer { __typename ... on User { login } ... on Bot { login } ... on Team { slug } }`)}
     comments(first: 100) ${pageOf(POST)}
     reviews(first: 90) ${pageOf(`${POST} state submittedAt commit { oid } ${INLINE}`)}
     commits(last: 1) { totalCount nodes { commit { ...checks } } }
@@ -68,7 +68,7 @@ interface QueriedPull
   headRepository: { nameWithOwner: string; isFork: boolean; pushedAt: string | null } | null;
   labels: Connection<{ name: string }>;
   assignees: Connection<{ login: string }>;
-  reviewRequests: Connection<{ requestedReviewer: Actor }>;
+  reviewRequests: Connection<{ requestedReviewer: (NonNullable<Actor> & { slug?: string }) | null }>;
   comments: Connection<QueriedPost>;
   reviews: Connection<QueriedReview>;
   commits: { totalCount: number; nodes: { commit: QueriedCommit }[] };
@@ -153,6 +153,7 @@ function pullFrom(repository: QueriedRepository, number: number, readAt: number)
   // A private fork is null here, as a deleted one is. REST tells them apart.
   if (!headRepo || !defaultBranchRef || commits.totalCount >= MAX_COMMITS) return undefined;
   if (!isWhole(labels, assignees, reviewRequests)) return undefined;
+  if (reviewRequests.nodes.some(({ requestedReviewer }) => !requestedReviewer)) return undefined;
   const author = userFrom(pull.author);
   return {
     number,
@@ -167,6 +168,9 @@ function pullFrom(repository: QueriedRepository, number: number, readAt: number)
     labels: labels.nodes.map(({ name }) => name),
     assignees: assignees.nodes.map(({ login }) => login),
     requestedReviewers: reviewRequests.nodes.flatMap((each) => userFrom(each.requestedReviewer)?.login ?? []),
+    requestedTeams: reviewRequests.nodes.flatMap(({ requestedReviewer: team }) =>
+      team?.slug ? `${repository.owner.login}/${team.slug}` : [],
+    ),
     commitCount: commits.totalCount,
     mergeCommit: pull.mergeCommit?.oid,
     head: pull.headRefOid,

@@ -34,6 +34,7 @@ export async function readPull({ octokit, at }: RepoApi, number: number): Promis
     labels: data.labels.map(({ name }) => name),
     assignees: data.assignees?.map(({ login }) => login) ?? [],
     requestedReviewers: data.requested_reviewers?.map(({ login }) => login) ?? [],
+    requestedTeams: data.requested_teams?.map(({ slug }) => `${data.base.repo.owner.login}/${slug}`) ?? [],
     commitCount: data.commits,
     mergeCommit: (data.merged && data.merge_commit_sha) || undefined,
     head: head.sha,

@@ -11,6 +11,8 @@ import type { Dormancy, KnownRepo } from "../store/overviews.ts";
 import { pushesOf } from "../store/pushes.ts";
 import { type Controller, park, parkedReconciles, REPO_CONTROLLERS, unpark } from "../store/queues.ts";
 
+const MAX_FORMER_NAMES = 10;
+
 export const isSamePlace = (a: RepoRef, b: RepoRef): boolean =>
   a.owner === b.owner && a.repo === b.repo && a.installationId === b.installationId;
 
@@ -24,12 +26,14 @@ export async function relocate(services: Services, repo: RepoRef): Promise<Known
 
   const place = found === "suspended" ? known : found;
   const reason = found === "suspended" ? found : found.archived ? "archived" : undefined;
+  const [from, to] = [`${known.owner}/${known.repo}`, `${place.owner}/${place.repo}`];
   const current: KnownRepo = {
     installationId: place.installationId,
     repoId: place.repoId,
     owner: place.owner,
     repo: place.repo,
     firstName: known.firstName ?? (known.repo === place.repo ? undefined : known.repo),
+    formerNames: from === to ? known.formerNames : [...(known.formerNames ?? []), from].slice(-MAX_FORMER_NAMES),
     shadowedAs: isShadowed(settings, { ...place, shadowedAs: undefined })
       ? undefined
       : shadowedName(settings.github.shadow, known),
@@ -37,10 +41,7 @@ export async function relocate(services: Services, repo: RepoRef): Promise<Known
   };
   await overviews.noteRepository(current);
   const changed = !isSamePlace(known, current) || known.dormant?.reason !== reason;
-  if (changed) {
-    const [from, to] = [known, current].map(({ owner, repo }) => `${owner}/${repo}`);
-    log.info({ from, to, state: reason ?? "active" }, "A repository has changed");
-  }
+  if (changed) log.info({ from, to, state: reason ?? "active" }, "A repository has changed");
   if (!reason) await enqueueParked(services, current);
   // No webhook tells what was typed during a suspension.
   if (changed && !reason) {

@@ -9,7 +9,19 @@ export interface Problem {
   link?: { label: string; url: string };
   /** A check is running, or expected to. That ends by itself, as a rule. */
   justWaits?: true;
+  /** Who can lift it, where it blocks a pull request. */
+  liftedBy?: Lifters;
 }
+
+export interface Lifters {
+  author?: true;
+  /** These people, whether or not anybody has asked them. */
+  named?: string[];
+  /** Those of the requested reviewers and assignees who are among these. */
+  asked?: "voters" | "writers" | string[];
+}
+
+export const forTheAuthor = (problem: Problem): Problem => ({ ...problem, liftedBy: { author: true } });
 
 /** A failure that the user can act on. Unlike any other error, it is reported rather than retried. */
 export class ProblemError extends Error {

@@ -3,8 +3,8 @@
 import { CONFIG_PATH } from "../config/location.ts";
 import type { MergeMethod } from "../config/merge.ts";
 import { atLeast, roleOf } from "../config/roles.ts";
-import type { Problem } from "../lib/problem.ts";
-import { sameName } from "../lib/text/patterns.ts";
+import { forTheAuthor, type Problem } from "../lib/problem.ts";
+import { hasName, sameName } from "../lib/text/patterns.ts";
 import { quoted } from "../lib/text/words.ts";
 import { type CheckFacts, checkProblems, type JudgedCheck, judgeChecks } from "./checks/checks.ts";
 import { steadyBlockers } from "./checks/steady-blockers.ts";
@@ -27,10 +27,11 @@ import {
   planLabels,
   WIP_LABEL,
 } from "./labels.ts";
-import { judgeLgtm, type LgtmVerdict, lgtmProblems, requestedChangesProblems } from "./lgtm.ts";
+import { awaitingChanges, judgeLgtm, type LgtmVerdict, lgtmProblems, requestedChangesProblems } from "./lgtm.ts";
 import { judgeMethod } from "./merge-method.ts";
 import type { PullSnapshot } from "./snapshot.ts";
 import { authorIsTrusted, mayHaveSecrets } from "./trust.ts";
+import { waitsFor } from "./waits-for.ts";
 
 export interface GateInputs extends PullSnapshot, CheckFacts {
   commandState: CommandState;
@@ -60,6 +61,8 @@ export interface Assessment {
   /** The same, as the gate and the status comment say it. */
   steady: ReturnType<typeof steadyBlockers>;
   lacksOnlyChecks: boolean;
+  /** Who can lift a blocker. Lower case. */
+  waitsFor: string[];
   /** What features add to the status comment, as Markdown. */
   sections: string[];
   /** Why GitHub refuses the merge although nothing blocks it. */
@@ -106,20 +109,23 @@ export function assess(facts: GateInputs): Assessment {
   const automatic = config.merge.auto && !commandState.mergeCancel && commandState.ejected !== pull.head;
 
   const voterRole = leastRole(LGTM, config);
+  // With the command off, approving reviews still count.
+  const mayVote = (login: string) =>
+    facts.isOwner(login) ||
+    isInGroup(facts, "voters", login) ||
+    atLeast(roleOf(facts.roles, login), voterRole === "off" ? LGTM.role : voterRole);
+  const hasWriteAccess = (login: string) => atLeast(roleOf(facts.roles, login), "write");
   const votes = (lgtms: LogEntry<"lgtm">[]) =>
     judgeLgtm({
       ...facts,
       lgtms,
       approvals: commandState.approvals,
       author: pull.author,
-      // With the command off, approving reviews still count.
-      mayVote: (login) =>
-        facts.isOwner(login) ||
-        isInGroup(facts, "voters", login) ||
-        atLeast(roleOf(facts.roles, login), voterRole === "off" ? LGTM.role : voterRole),
-      hasWriteAccess: (login) => atLeast(roleOf(facts.roles, login), "write"),
+      mayVote,
+      hasWriteAccess,
     });
   const lgtm = votes(commandState.lgtms);
+  const resting = awaitingChanges(lgtm, facts, pull.requestedReviewers);
 
   const inProgress = pull.draft || hasWipTitle(pull.title);
   const contributions = [...(facts.approval ? [facts.approval] : []), ...facts.contributions];
@@ -149,7 +155,7 @@ export function assess(facts: GateInputs): Assessment {
   const onlyRepairs = adminRepairs && comparison.changedFiles.length === 1;
   const configProblems = [
     ...(adminRepairs ? [] : facts.configProblems.map((problem) => brokenOnDefaultBranch(problem, repairs))),
-    ...(facts.proposedConfigProblems ?? []),
+    ...(facts.proposedConfigProblems ?? []).map(forTheAuthor),
   ];
 
   const howToVote = `A reviewer other than the author ${voterRole === "off" ? "" : "comments `/lgtm` or "}approves it in a review.`;
@@ -174,7 +180,7 @@ export function assess(facts: GateInputs): Assessment {
     ...configProblems,
     ...pullProblems(pull, comparison.conflicts),
     ...missingVotes,
-    ...requestedChangesProblems(lgtm),
+    ...requestedChangesProblems(lgtm, resting),
     ...(request || automatic ? queueConsentProblems(facts, [...lgtm.by, ...(request ? [request.author] : [])]) : []),
     ...missingApprovals,
     ...facts.contributions.flatMap(({ blockers }) => blockers),
@@ -188,6 +194,20 @@ export function assess(facts: GateInputs): Assessment {
   const votesToMergeUnasked = Math.max(config.approval.lgtm, authorIsTrusted(facts) ? 0 : 1);
   const awaitsVotes = lgtm.by.length < config.approval.lgtm;
   const wanted = request !== undefined || (automatic && (awaitsVotes || recordedVotes >= votesToMergeUnasked));
+  // Without OWNERS, a role is read only once its holder has spoken. Until then, being asked will do.
+  const isUnread = (login: string) => !facts.roles.has(login.toLowerCase());
+  const parties = {
+    author: pull.author,
+    asked: [
+      ...pull.requestedReviewers,
+      ...pull.assignees,
+      ...(facts.groups?.requested ?? []),
+      ...contributions.flatMap(({ asks = [] }) => asks),
+    ],
+    awaitingChanges: resting,
+    canVote: (login: string) => (mayVote(login) || isUnread(login)) && !hasName(lgtm.by, login),
+    canWrite: (login: string) => hasWriteAccess(login) || isUnread(login),
+  };
   return {
     lgtm,
     labels,
@@ -197,6 +217,8 @@ export function assess(facts: GateInputs): Assessment {
     blockers,
     steady: steadyBlockers(blockers, checks, facts.requiredChecks),
     lacksOnlyChecks: blockers.length === problemsOfChecks.length,
+    // Nobody is to review work in progress.
+    waitsFor: waitsFor(inProgress ? pullProblems(pull, []) : blockers, parties),
     sections: contributions.flatMap(({ status }) => status || []),
     merge: wanted && !facts.mergedByGitHub && typeof method === "string" ? { by: request?.author, method } : undefined,
   };
@@ -219,7 +241,9 @@ function queueConsentProblems(facts: GateInputs, consenters: string[]): Problem[
   if (!config.merge.queue || isVouchedFor) return [];
   const cause =
     "The merge queue tests with this repository's Secrets, and nobody with write access has consented to this version.";
-  return [{ cause, remedy: "One of them can comment `/lgtm`, `/ok-to-test` or `/merge`." }];
+  return [
+    { cause, remedy: "One of them can comment `/lgtm`, `/ok-to-test` or `/merge`.", liftedBy: { asked: "writers" } },
+  ];
 }
 
 const brokenOnDefaultBranch = ({ cause }: Problem, repairedHere: boolean): Problem => ({

@@ -26,6 +26,8 @@ export interface Pull extends Subject {
   draft: boolean;
   assignees: string[];
   requestedReviewers: string[];
+  /** As `org/team`. */
+  requestedTeams: string[];
   head: string;
   headBranch: string;
   commitCount: number;

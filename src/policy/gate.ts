@@ -1,4 +1,4 @@
-import type { Problem } from "../lib/problem.ts";
+import { forTheAuthor, type Problem } from "../lib/problem.ts";
 import { listed, quoted } from "../lib/text/words.ts";
 import type { Pull } from "./facts.ts";
 import { hasWipTitle, type WantedLabels } from "./labels.ts";
@@ -15,6 +15,8 @@ export interface Contribution {
   status?: string;
   /** Ids of findings that the feature shows, beside the review's, for `/ack-review` to cover. */
   acknowledgeable?: string[];
+  /** The reviewers whom this plan is about to request. */
+  asks?: string[];
   /** Any push to the base branch may change this. */
   restsOnBaseTip?: boolean;
   /** When to reconcile again even if nothing happens. */
@@ -39,7 +41,7 @@ export function pullProblems(pull: Pull, conflicts: string[]): Problem[] {
     ...(pull.draft ? [draft] : []),
     ...(hasWipTitle(pull.title) ? [wip] : []),
     ...(conflicts.length > 0 ? [conflicting] : []),
-  ];
+  ].map(forTheAuthor);
 }
 
 // GitHub's merge API refuses stacks and branches with its own merge queue, so there Slipway gates and GitHub merges.

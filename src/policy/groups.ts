@@ -1,4 +1,4 @@
-// What people belong to, beside their role. A group is read only where the configuration gives it a meaning.
+// What people belong to, beside their role. A group is read only where it has a meaning.
 
 import type { Config } from "../config/schema.ts";
 import { unique } from "../lib/collections.ts";
@@ -12,6 +12,8 @@ export interface Groups {
   voters?: string[];
   /** Members of `milestones.teams`. */
   planners?: string[];
+  /** Members of the teams whose review is requested. */
+  requested?: string[];
 }
 
 export const isInGroup = ({ groups }: { groups?: Groups }, group: keyof Groups, login: string): boolean =>

@@ -1,6 +1,6 @@
 import type { ThreadKind } from "../config/habits.ts";
 import type { Config } from "../config/schema.ts";
-import type { Problem } from "../lib/problem.ts";
+import { forTheAuthor, type Problem } from "../lib/problem.ts";
 import { hasName, matchesName, pathMatcher, sameName } from "../lib/text/patterns.ts";
 import { clip, listed, quoted } from "../lib/text/words.ts";
 
@@ -92,10 +92,12 @@ export function labelProblems(
     .map(([name, group]) => ({
       cause: `It needs a ${quoted(name)} label.`,
       remedy: `Add ${listed(Object.keys(group).map(quoted), "or", 30)}.`,
-    }));
+    }))
+    .map(forTheAuthor);
   const held = holds.map(({ author, reason }) => ({
     cause: reason ? `${author} put it on hold: ${quoted(clip(reason, 200))}.` : `${author} put it on hold.`,
     remedy: howToLift,
+    liftedBy: { named: [author] },
   }));
   const blocking = labels
     .filter((name) => (sameName(name, HOLD_LABEL) ? holds.length === 0 : matchesName(rules.block, name)))

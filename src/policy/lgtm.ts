@@ -1,6 +1,6 @@
 import { unique } from "../lib/collections.ts";
 import type { Problem } from "../lib/problem.ts";
-import { sameName } from "../lib/text/patterns.ts";
+import { hasName, sameName } from "../lib/text/patterns.ts";
 import { listed, plural } from "../lib/text/words.ts";
 import type { LogEntry } from "./command-log.ts";
 import type { Review } from "./facts.ts";
@@ -82,11 +82,23 @@ export function lgtmProblems({ by, outdated }: LgtmVerdict, needed: number, howT
   if (by.length >= needed) return [];
   const count = needed === 1 ? "It needs an lgtm." : `It has ${by.length} of the ${plural(needed, "lgtm")} it needs.`;
   const stale = outdated.length > 0 ? ` It has changed since ${listed(outdated)} looked at it.` : "";
-  return [{ cause: count + stale, remedy: howToVote }];
+  return [{ cause: count + stale, remedy: howToVote, liftedBy: { named: outdated, asked: "voters" } }];
 }
 
-export const requestedChangesProblems = ({ changesRequestedBy }: LgtmVerdict): Problem[] =>
+/** Those whose request for changes is about this version, and who haven't been asked to look again. */
+export const awaitingChanges = (
+  { changesRequestedBy }: LgtmVerdict,
+  { reviews, revision }: Pick<LgtmFacts, "reviews" | "revision">,
+  requestedReviewers: string[],
+): string[] =>
+  changesRequestedBy.filter(
+    (login) =>
+      revision.equivalents.has(latestVerdict(login, reviews, [])?.commit ?? "") && !hasName(requestedReviewers, login),
+  );
+
+export const requestedChangesProblems = ({ changesRequestedBy }: LgtmVerdict, awaiting: string[]): Problem[] =>
   changesRequestedBy.map((login) => ({
     cause: `${login} requested changes.`,
     remedy: `Ask ${login} for a new review, or have a maintainer dismiss that one.`,
+    liftedBy: awaiting.includes(login) ? { author: true } : { named: [login] },
   }));

@@ -17,8 +17,16 @@ export interface Overview {
   blockerCount: number;
   /** Someone has asked for the merge, or `merge.auto` will. */
   mergeWanted: boolean;
-  /** Requested reviewers and assignees who haven't said that this version looks good. Lower case. */
+  /** Who can lift a blocker. Lower case. */
   waitsFor: string[];
+  /** What happens next, in the status comment's own Markdown. */
+  next?: string;
+  /** Set while it is in the merge queue, with the gate's title. */
+  queue?: { title: string; isFrozen: boolean };
+  /** Why the merge queue turned this head away, until its merge is asked for again. */
+  ejection?: Problem[];
+  /** Nothing of Slipway's blocks it, but GitHub refuses the merge. */
+  isRefused?: true;
 }
 
 export interface CheckAttempt {
@@ -33,6 +41,10 @@ export interface CheckAttempt {
   /** An external check's page. Untrusted text. */
   url?: string;
   seconds?: number;
+  /** The run failed without a verdict of its own, as at its time limit. */
+  isBroken?: true;
+  /** Why it counts as passed without having passed, such as "Overridden by ada". */
+  excuse?: string;
 }
 
 export interface CommitHistory {

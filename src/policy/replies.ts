@@ -24,6 +24,8 @@ export interface Replies {
 
 export const NO_REPLIES: Replies = { latest: [], earlier: [], posted: true };
 const MAX_EARLIER = 10;
+/** A stored format: the start of the key of a reply from the merge queue. */
+export const QUEUE_REPLY = "queue-";
 
 export function withReply(replies: Replies, reply: Reply): Replies {
   if ([...replies.latest, ...replies.earlier].some(({ key }) => key === reply.key)) return replies;

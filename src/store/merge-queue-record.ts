@@ -120,6 +120,8 @@ export interface Candidate {
   /** Check runs to cancel if it is superseded. */
   openChecks: number[];
   timed?: true;
+  /** Its last verdict, for the pages. A candidate stays while it waits for a thaw, or for those ahead of it. */
+  ended?: "passed" | "failed";
 }
 
 export interface BranchRecord {

@@ -1,6 +1,6 @@
 // Where each repository is, and what the pages show of pull requests.
 import { type PullRef, pullKey, type RepoRef } from "../lib/pull-ref.ts";
-import { sameName } from "../lib/text/patterns.ts";
+import { hasName, sameName } from "../lib/text/patterns.ts";
 import type { Overview, PullHistory } from "../policy/overview.ts";
 import { type Lease, setField } from "./lease.ts";
 import { encode, Store } from "./store.ts";
@@ -20,6 +20,8 @@ export interface Dormancy {
 export interface KnownRepo extends RepoRef {
   /** While this is set, the repository's reconciles wait. */
   dormant?: Dormancy;
+  /** As `owner/repo`, oldest first. Comments and checks still link to these. */
+  formerNames?: string[];
 }
 
 export class OverviewStore extends Store {
@@ -33,17 +35,19 @@ export class OverviewStore extends Store {
     return this.readField(REPOSITORIES, repoId);
   }
 
-  /** When a name has passed to another repository, gives the newer repository. */
+  /** When a name has passed to another repository, gives the newer one. A former name counts while nothing has it. */
   async repositoryNamed(owner: string, repo: string): Promise<RepoRef | undefined> {
-    const named = (await this.repositories()).filter(
-      (each) => sameName(each.owner, owner) && sameName(each.repo, repo),
+    const all = (await this.repositories()).sort((a, b) => b.repoId - a.repoId);
+    const name = `${owner}/${repo}`;
+    return (
+      all.find((each) => sameName(`${each.owner}/${each.repo}`, name)) ??
+      all.find(({ owner: now, firstName = "", formerNames = [`${now}/${firstName}`] }) => hasName(formerNames, name))
     );
-    return named.sort((a, b) => b.repoId - a.repoId)[0];
   }
 
   async noteRepository(known: KnownRepo): Promise<void> {
-    const { installationId, repoId, owner, repo, firstName, shadowedAs, dormant } = known;
-    const text = encode({ installationId, repoId, owner, repo, firstName, shadowedAs, dormant });
+    const { installationId, repoId, owner, repo, firstName, formerNames, shadowedAs, dormant } = known;
+    const text = encode({ installationId, repoId, owner, repo, firstName, formerNames, shadowedAs, dormant });
     await this.redis.hset(REPOSITORIES, String(repoId), text);
   }
 

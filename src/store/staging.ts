@@ -66,6 +66,8 @@ export interface Attempted extends Status {
   namespace: string;
   /** The commits that were running when this attempt was last looked at. */
   serving?: string[];
+  /** The last commit that was ready, whose links hold for as long as it serves. */
+  lastReady?: { sha: string; links: Record<string, string> };
   /** When the pull request joined the line for a cluster. A push doesn't cost it its place. */
   inLineSinceMs?: number;
   paused?: boolean;

@@ -3,9 +3,11 @@ import { Hono } from "hono";
 import type { Redis } from "ioredis";
 import type { Logger } from "pino";
 import type { Probot } from "probot";
+import { repoPath } from "../config/page-urls.ts";
 import type { Settings } from "../config/settings.ts";
 import { GitHubApp } from "../github/app.ts";
 import { pingAsApp } from "../github/clients.ts";
+import { sameName } from "../lib/text/patterns.ts";
 import { openStorage } from "../results/storage.ts";
 import { OverviewStore } from "../store/overviews.ts";
 import { ThrottleStore } from "../store/throttle.ts";
@@ -21,6 +23,7 @@ import { limitedPage } from "./limits/refusals.ts";
 import { repoPages, sitePages } from "./pages/index.ts";
 import { messagePage, notFoundPage } from "./pages/layout.ts";
 import { resultsRoutes } from "./results.ts";
+import { artifactsPage } from "./run/artifacts.ts";
 import { runPages } from "./run/index.ts";
 import type { RepoEnv, Site, SiteEnv } from "./site.ts";
 
@@ -36,8 +39,15 @@ export function mountPages(settings: Settings, log: Logger, redis: Redis, probot
 
   const repository = new Hono<RepoEnv>()
     .use(async (context, next) => {
-      const repo = await overviews.repositoryNamed(context.req.param("owner") ?? "", context.req.param("repo") ?? "");
+      const { owner = "", repo: name = "" } = context.req.param() as Record<string, string>;
+      const repo = await overviews.repositoryNamed(owner, name);
       if (!(await access.admits(context.get("viewer"), repo)) || !repo) return notFoundPage(context, site);
+      const { pathname, search } = new URL(context.req.url);
+      const asked = pathname.replace(/^(\/[^/]*){3}/, "");
+      const section = asked.replace(/\/+$/, "").replace(/^\/pulls$/, "");
+      // Not permanent, since another repository may take the name.
+      if (section !== asked || !sameName(`${owner}/${name}`, `${repo.owner}/${repo.repo}`))
+        return context.redirect(repoPath(repo) + section + search, 307);
       context.set("repo", repo);
       await next();
     })
@@ -53,6 +63,7 @@ export function mountPages(settings: Settings, log: Logger, redis: Redis, probot
     mayStillRead: async (context, repoId) =>
       access.admits(await sessions.viewerOf(await sessions.claimed(context)), await overviews.repository(repoId)),
     notFound: (context) => notFoundPage(context, site),
+    listing: (context, key, artifacts) => artifactsPage(context, site, key, artifacts),
     download: downloads(site),
   });
 

@@ -1,6 +1,5 @@
 import { type Context, Hono } from "hono";
-import { html } from "hono/html";
-import { encodePath, RESULTS_PATH } from "../policy/runs/result-urls.ts";
+import { RESULTS_PATH } from "../policy/runs/result-urls.ts";
 import { isKey, type ResultStorage, readManifest, runFolder, wasEvicted } from "../results/storage.ts";
 import type { Artifact } from "../results/types.ts";
 import type { Download } from "./limits/downloads.ts";
@@ -21,28 +20,18 @@ const TEXT_FILE = /\.(txt|log|out|xml|json|jsonl|ya?ml|md|csv|diff|patch)$/i;
 const EVICTED =
   "This run's log and artifacts were removed to make room for newer ones. Its result stands. Run it again for new ones.\n";
 
-const listing = (key: string, artifacts: Artifact[]) => html`<!doctype html>
-<html lang="en">
-<title>Artifacts of ${key}</title>
-<h1>Artifacts of ${key}</h1>
-<p><a href="../log">The log</a></p>
-${artifacts.length === 0 ? html`<p>This run left no artifacts.</p>` : ""}
-<ul>
-${artifacts.map(({ path, bytes }) => html`<li><a href="./${encodePath(path)}">${path}</a> (${bytes} bytes)</li>\n`)}
-</ul>
-</html>`;
-
 interface Door {
   mayRead(context: Context<SiteEnv>, repoId: number): Promise<boolean>;
   /** Also asks whether the session has ended since the request came. */
   mayStillRead(context: Context<SiteEnv>, repoId: number): Promise<boolean>;
   notFound(context: Context<SiteEnv>): Response | Promise<Response>;
+  listing(context: Context<SiteEnv>, key: string, artifacts: Artifact[]): Promise<Response>;
   download(context: Context<SiteEnv>, download: Download): Promise<Response | undefined>;
 }
 
 /** A run that the visitor may not read gets the same answer as one that never was. */
 export function resultsRoutes(storage: ResultStorage, door: Door): Hono<SiteEnv> {
-  const { mayRead, mayStillRead, notFound, download } = door;
+  const { mayRead, mayStillRead, notFound, listing, download } = door;
   async function send(context: Context<SiteEnv>, key: string, name: string, headers: Record<string, string>) {
     const open = () => storage.blobs.get(`${runFolder(key)}/${name}`);
     const mayGoOn = () => mayStillRead(context, Number.parseInt(key, 10));
@@ -59,7 +48,7 @@ export function resultsRoutes(storage: ResultStorage, door: Door): Hono<SiteEnv>
     const wanted = decoded(rest.join("/"));
     if (wanted === "log") return send(context, key, "log", AS_TEXT);
     if (wanted === "artifacts") return context.redirect("artifacts/");
-    if (wanted === "artifacts/") return context.html(listing(key, manifest.artifacts), 200, INERT);
+    if (wanted === "artifacts/") return listing(context, key, manifest.artifacts);
     // Only a name from the manifest reaches the storage.
     const artifact = manifest.artifacts.find(({ path }) => `artifacts/${path}` === wanted);
     if (!artifact) return notFound(context);

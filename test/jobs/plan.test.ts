@@ -35,7 +35,7 @@ function scene({ said = [], own = [], pull: changes, record: stored, config, set
       baseBranch: "main",
       baseRepo,
     },
-    ...{ labels: [], assignees: [], requestedReviewers: [], createdAt: 5, readAt: 30, ...changes },
+    ...{ labels: [], assignees: [], requestedReviewers: [], requestedTeams: [], createdAt: 5, readAt: 30, ...changes },
   };
   const heads = { sightings: [{ sha: HEAD, at: 10 }] };
   const observed = frozen({
@@ -237,7 +237,7 @@ it("puts an alert ahead of the status comment, whichever was planned first", () 
 });
 
 it("has the command that the architecture page shows", () => {
-  const [, example] = /```ts\n(.*?)```/s.exec(readFileSync("docs/architecture.md", "utf8"));
+  const [, example] = /```ts\n(.*?)```/s.exec(readFileSync("docs/contributing/architecture.md", "utf8"));
   expect(readFileSync("src/features/jira/command.ts", "utf8")).toContain(example);
 });
 

@@ -34,7 +34,15 @@ function scene({ said = ["/lgtm"], earlier = [], statuses = {}, required = [], s
       baseBranch: "main",
       baseRepo,
     },
-    ...{ labels: ["lgtm"], assignees: [], requestedReviewers: [], createdAt: 5, readAt: 30, ...more.pull },
+    ...{
+      labels: ["lgtm"],
+      assignees: [],
+      requestedReviewers: [],
+      requestedTeams: [],
+      createdAt: 5,
+      readAt: 30,
+      ...more.pull,
+    },
   };
   const heads = { sightings: [{ sha: HEAD, at: 10 }] };
   const observed = {

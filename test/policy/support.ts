@@ -14,6 +14,8 @@ export function facts({ config = {}, pull = {}, commandLog = [], ...rest } = {})
     state: "open",
     head: HEAD,
     labels: [],
+    assignees: [],
+    requestedReviewers: [],
     baseBranch: "main",
     baseRepo: { defaultBranch: "main" },
     ...pull,

@@ -128,7 +128,7 @@ test("nothing that is served can run as the site", async () => {
     });
     expect(await response.text()).toMatch(/^</);
   }
-  expect(await read("artifacts/")).toContain('<a href="./%3Cimg%20src%3Dx%3E.html">&lt;img src=x&gt;.html</a>');
+  expect(await read("artifacts/")).toContain('/artifacts/%3Cimg%20src%3Dx%3E.html">&lt;img src=x&gt;.html</a>');
 });
 
 test("only a run's log and artifacts have an address, and a private one's only where people can sign in", async () => {

@@ -11,6 +11,7 @@ import { resultsSettings } from "../../src/config/settings.ts";
 import { openStorage, resultsKey, storeResults } from "../../src/results/index.ts";
 import { downloads } from "../../src/web/limits/downloads.ts";
 import { resultsRoutes } from "../../src/web/results.ts";
+import { artifactList } from "../../src/web/run/artifacts.ts";
 
 export const KEY = resultsKey(7, "unit-1");
 
@@ -34,7 +35,13 @@ export function setUp(env = {}, parent = tmpdir()) {
   const settings = { dataDir, results: resultsSettings(z.object(resultsEnvironment).parse(env)) };
   const storage = openStorage(settings);
   const mayRead = async (_context, repoId) => repoId === 7;
-  const door = { mayRead, mayStillRead: mayRead, notFound: (context) => context.notFound(), download: downloads({}) };
+  const door = {
+    mayRead,
+    mayStillRead: mayRead,
+    notFound: (context) => context.notFound(),
+    download: downloads({}),
+    listing: (context, key, artifacts) => context.html(artifactList(key, artifacts)),
+  };
   const routes = new Hono()
     .use((context, next) => {
       context.set("visitor", []);

@@ -39,8 +39,8 @@ describeOnCluster("the merge queue, with pods", () => {
       expect(reply).toMatch(
         new RegExp(`testing batch main:\\w+,${a.number}:\\w+,${b.number}:\\w+\\s+a and b disagree`),
       );
-      const [, log] = /\[The whole log\]\((.+?)\)/.exec(reply);
-      expect(await (await fetch(log)).text()).toContain("a and b disagree");
+      const [, page] = /\[The run\]\((.+?)\)/.exec(reply);
+      expect(await (await fetch(page)).text()).toMatch(/<title>Failed: .*a and b disagree/s);
       expect([await filesAt(repo, "main"), (await b.get()).state]).toEqual([["a.txt"], "open"]);
 
       const { data: tip } = await repo.api.git.getCommit({ ...repo.ref, commit_sha: await tipOf(repo) });

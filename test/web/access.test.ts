@@ -225,7 +225,7 @@ test("the queue board is for admins, who can only retry, and only from this site
   const ada = await site.signIn("ada");
   const { queues } = await (await site.get(`${BOARD}/api/queues`, ada)).json();
   expect(queues.map(({ name }) => name).join(" ")).toBe(
-    "events pull runs staging review push queue schedule issue base urgent background adoptions sweep clusters ticks turns",
+    "events pull runs staging review push queue schedule issue base release urgent background adoptions sweep clusters ticks turns",
   );
   const write = (method, path, headers = { "sec-fetch-site": "same-origin" }) =>
     site.status(`${BOARD}/api/queues/${path}`, ada, { method, headers });
@@ -281,4 +281,27 @@ test("a private repository's shadow page needs a sign-in, and one that was never
   const cookie = await site.signIn("ada");
   expect([await site.status(`${page}/shadow`), await site.status(`${page}/shadow`, cookie)]).toEqual([404, 200]);
   expect([await replica().status(page, cookie), await replica().status(`${page}/shadow`, cookie)]).toEqual([200, 404]);
+});
+
+test("a former name leads on only for somebody who may read the repository", async () => {
+  const vault = await repository("strongroom", { private: true });
+  const store = new OverviewStore(redis.client);
+  await store.noteRepository({ ...(await store.repository(vault.id)), formerNames: ["harbour/cellar"] });
+  const site = replica();
+  const asked = (name) => site.get(`/repos/harbour/${name}/queue/`).then((response) => observed(response, name));
+  expect(await asked("cellar")).toEqual(await asked("grotto"));
+  const response = await site.get("/repos/harbour/cellar/queue/", await site.signIn("ada"));
+  expect(response.headers.get("location")).toBe(`${vault.page}/queue`);
+});
+
+test("a browser that is sent to sign in over and over keeps only a few of the attempts", async () => {
+  const site = replica();
+  const jar = new Map();
+  for (let count = 0; count < 9; count++)
+    for (const line of (await site.get("/sign-in", [...jar.values()].join("; "))).headers.getSetCookie()) {
+      const [name] = line.split("=");
+      if (line.includes("Max-Age=0")) jar.delete(name);
+      else jar.set(name, line.split(";")[0]);
+    }
+  expect(jar.size).toBe(4);
 });

@@ -187,7 +187,13 @@ async function seedQueue(redis, lease, repo, text) {
     ...{ since: ago(index === 0 ? 7 : 12) * 1000, priority: index === 0 },
   }));
   await lease.write(tickets.map((ticket) => queueEntryCommand({ ...repo, number: ticket.number }, ticket)));
-  const runs = ["unit", "e2e"].map((name) => ({ check: text(`slipway/job/${name}`), fingerprint: name, attempt: 1 }));
+  const runs = ["unit", "e2e"].map((name) => ({
+    check: text(`slipway/job/${name}`),
+    fingerprint: name,
+    attempt: 1,
+    commands: [],
+    context: { trigger: "queue" },
+  }));
   const views = {
     t405: { place: 1, testing: true, minutes: 9 },
     t409: { place: 2, testing: true, minutes: 9 },

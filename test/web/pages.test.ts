@@ -91,7 +91,7 @@ describe("the pages", () => {
     expect(text).toMatch(
       /Place 1 .*#405 Testing .*about 9 minutes.* Place 2 .*#409.* Place 3 .*#403 Set aside .*go\.mod/,
     );
-    expect(text).toContain("unit passed e2e pending");
+    expect(text).toContain("unit: Passed e2e: Waiting");
     expect(links).toContain("/repos/harbour/tide/runs/0/e2e-1");
     expect(text).toMatch(/Into release-1\.4 mira froze this queue 3 hours ago ?: 1\.4\.2 is being cut/);
   });
@@ -110,7 +110,7 @@ describe("the pages", () => {
   it("show environments with their links and expiry, and the line for a cluster", async () => {
     const { text, links } = await visit("/repos/harbour/tide/staging");
     expect(text).toMatch(
-      /Environments 3 .*#408 Failed .*didn't become ready.*#412 Running .*Expires if idle in 24 hours/,
+      /Environments 3 .*#408 Failed .*didn't become ready.*#412 Running .*Expires if idle in 24 hours \d{4}-\d\d-\d\d \d\d:\d\d/,
     );
     expect(text).toMatch(/Waiting for a cluster 1 .*#406 Number 1 in line/);
     expect(links).toContain("https://412.staging.example.org/");

@@ -142,6 +142,20 @@ describeInBrowser("a run's page", () => {
     expect(errors).toEqual([]);
   });
 
+  it("takes the keyboard from the search straight to its match, and on by the arrow keys", async () => {
+    const run = runOn(redis.client);
+    await run.finish(1, { log: `${numbered(1, 700)}needle\n${numbered(702, 1500)}` });
+    const { page, errors } = await visit(run);
+    const focused = () => page.evaluate("document.activeElement.ariaLabel");
+    await page.getByRole("searchbox").waitFor();
+    await page.keyboard.type("/needle");
+    await page.keyboard.press("Tab");
+    expect(await focused()).toBe("Line 701");
+    await page.keyboard.press("ArrowDown");
+    await page.keyboard.press("Enter");
+    expect([await focused(), new URL(page.url()).hash, errors]).toEqual(["Line 702", "#L702", []]);
+  });
+
   it("stops when access is withdrawn", async () => {
     const run = runOn(redis.client);
     await run.start();

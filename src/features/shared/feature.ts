@@ -1,4 +1,4 @@
-// What a feature is. `jobs/features.ts` lists them, and docs/architecture.md says when each hook is called.
+// What a feature is. `jobs/features.ts` lists them, and docs/contributing/architecture.md says when each hook is called.
 
 import type { Mirror } from "../../git/mirror.ts";
 import type { CommitChecks } from "../../github/checks.ts";
@@ -95,7 +95,7 @@ export interface FeaturePlan<E extends Effect = never> {
   comments?: PlannedComment[];
   effects?: E[];
   /** Replaces "Ready to merge" in the gate and the status comment. */
-  progress?: { title: string; text: string } | undefined;
+  progress?: { title: string; text: string; isFrozen: boolean } | undefined;
   /** The patch or the effects change the gate, so no comment is written until the next observation. */
   interrupts?: true;
   /** Saved once every write is out. */

@@ -1,4 +1,4 @@
-// Reads the groups that the configuration names. Where it names none, nothing is read.
+// Reads the groups that the configuration or a review request names. Where none is named, nothing is read.
 
 import { atLeast, type Roles, roleOf } from "../../config/roles.ts";
 import type { Config } from "../../config/schema.ts";
@@ -12,11 +12,15 @@ import type { Message } from "../../policy/commands/message.ts";
 import type { Pull } from "../../policy/facts.ts";
 import { type Groups, trustedOrgs } from "../../policy/groups.ts";
 
+const membersOf = async (api: RepoApi, teams: string[]): Promise<string[]> =>
+  (await inBatches(teams, (team) => unlessStatus([403, 404], readTeamMembers(api, team)))).flatMap(
+    (each) => each ?? [],
+  );
+
 export async function observeThreadGroups(api: RepoApi, config: Config, messages: Message[]): Promise<Groups> {
   const isAsked = messages.some(({ calls }) => calls.some(({ name }) => name === "milestone"));
   const teams = isAsked ? (config.milestones?.teams ?? []) : [];
-  const members = await inBatches(teams, (team) => unlessStatus([403, 404], readTeamMembers(api, team)));
-  return { planners: members.flatMap((logins) => logins ?? []) };
+  return { planners: await membersOf(api, teams) };
 }
 
 interface Known {
@@ -34,7 +38,9 @@ export async function observePullGroups(api: RepoApi, known: Known, messages: Me
   const orgs = pull.state === "open" ? trustedOrgs(config, pull.baseRepo.owner) : [];
   const people = unique([pull, ...commandStateOf(commandLog).trusts, ...messages].map(({ author }) => author));
   const occasion = { head: pull.head, isFresh: isConfirming || messages.length > 0 };
-  const [shared, members, voters] = await Promise.all([
+  // Only the pages need these, and a merge shouldn't wait for them.
+  const teams = pull.state === "open" && !isConfirming ? pull.requestedTeams : [];
+  const [shared, members, voters, requested] = await Promise.all([
     observeThreadGroups(api, config, messages),
     // Membership adds nothing to write access.
     inBatches(
@@ -42,6 +48,7 @@ export async function observePullGroups(api: RepoApi, known: Known, messages: Me
       async (login) => ((await isMemberOfAny(api, orgs, login, occasion)) ? [login] : []),
     ),
     config.approval.readersVote ? (collaborators ?? unlessStatus([403, 404], readCollaborators(api))) : undefined,
+    membersOf(api, teams),
   ]);
-  return { ...shared, members: members.flat(), voters: [...(voters?.keys() ?? [])] };
+  return { ...shared, requested, members: members.flat(), voters: [...(voters?.keys() ?? [])] };
 }

@@ -1,6 +1,6 @@
 import type { Config } from "../../config/schema.ts";
 import { unique } from "../../lib/collections.ts";
-import type { Problem } from "../../lib/problem.ts";
+import { forTheAuthor, type Problem } from "../../lib/problem.ts";
 import { matchesName } from "../../lib/text/patterns.ts";
 import { listed, quoted } from "../../lib/text/words.ts";
 import type { CheckState, ExternalCheck } from "../facts.ts";
@@ -23,13 +23,17 @@ export interface CheckResult {
   isAwaited?: boolean;
 }
 
-export type JudgedCheck = CheckResult & { counts: boolean };
+export type JudgedCheck = CheckResult & { counts: boolean; waiver?: Waiver };
 
 function wholeRunProblem({ name, state, workflowRun, isWholeRun }: ExternalCheck): Problem | undefined {
   if (!isWholeRun || !workflowRun) return undefined;
   const workflow = `The workflow ${quoted(name)}`;
   if (isHeld(workflowRun))
-    return { cause: `${workflow} is waiting for approval.`, remedy: "Someone with write access can `/ok-to-test`." };
+    return {
+      cause: `${workflow} is waiting for approval.`,
+      remedy: "Someone with write access can `/ok-to-test`.",
+      liftedBy: { asked: "writers" },
+    };
   if (state !== "failed") return undefined;
   const link = { label: "The run", url: workflowRun.url };
   return workflowRun.conclusion === "cancelled"
@@ -124,12 +128,14 @@ export function checkProblems(results: readonly CheckResult[], required: string[
     ),
   ];
   return [
-    ...unique(counted.flatMap(({ problem }) => problem ?? [])),
+    ...unique(
+      counted.flatMap(({ problem, state }) => (problem && state === "failed" ? forTheAuthor(problem) : problem) ?? []),
+    ),
     ...about(
       plainly("failed"),
       (names) => `${names} failed.`,
       "Push a fix, or run it again: `/retest` does that for GitHub Actions.",
-    ),
+    ).map(forTheAuthor),
     ...waits.map((problem): Problem => ({ ...problem, justWaits: true })),
   ];
 }
@@ -162,7 +168,11 @@ export function judgeChecks(facts: CheckFacts, config: Config): JudgedCheck[] {
   for (const { run } of counted)
     for (const needed of all.filter((check) => check.run && run?.definition.needs.includes(check.name)))
       counted.add(needed);
-  return all.map((check) => ({ ...check, counts: counted.has(check) }));
+  return all.map((check) => ({
+    ...check,
+    counts: counted.has(check),
+    waiver: waivers.findLast((each) => each.check === check.name),
+  }));
 }
 
 const runResult = (run: RunView): CheckResult => ({

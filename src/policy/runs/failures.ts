@@ -34,7 +34,7 @@ const isDrift = ({ run }: CheckResult) => driftOf(run?.outcome) !== undefined;
 export function withFailures(
   memory: FailureMemory,
   checks: JudgedCheck[],
-  { head, urlOf, willRetest }: { head: string; willRetest?: boolean; urlOf(name: string): string | undefined },
+  { head, urlOf, willRetest }: { head: string; willRetest?: boolean; urlOf(check: CheckResult): string | undefined },
 ): FailureMemory {
   const rows = checks.flatMap((check): FailureRow[] => {
     const { name, attemptId, state, run, external } = check;
@@ -49,7 +49,7 @@ export function withFailures(
     if (state === "passed" || isDrift(check)) return [];
     const rerun = run ? `/test ${typedName(run.definition)}` : isFromActions(check) ? "/retest" : undefined;
     const failedTests = (run?.outcome?.results?.tests?.failed ?? []).slice(0, MAX_TESTS).map((test) => test.name);
-    const url = external ? external.url : urlOf(name);
+    const url = external ? external.url : urlOf(check);
     return [{ name, attemptId, sha: head, url, required: check.counts, rerun, failedTests }];
   });
   const failed = rows.filter(({ rerunning }) => !rerunning);

@@ -61,15 +61,19 @@ export const askedAfter = (requests: Requests, at: number): Requests => ({
   rehearsal: (requests.rehearsedAt ?? 0) > at ? requests.rehearsal : undefined,
 });
 
-const OK_TO_TEST = "Someone with write access can look it over and comment `/ok-to-test`.";
-const UNTRUSTED = { cause: "The author has no write access, so this version runs no code yet.", remedy: OK_TO_TEST };
+const OK_TO_TEST = {
+  remedy: "Someone with write access can look it over and comment `/ok-to-test`.",
+  liftedBy: { asked: "writers" },
+} as const;
+const UNTRUSTED = { cause: "The author has no write access, so this version runs no code yet.", ...OK_TO_TEST };
 const NO_MEMBER = {
+  ...OK_TO_TEST,
   cause: "The author has no write access and is in no trusted organisation, so this version runs no code yet.",
   remedy: "A member, or someone with write access, can look it over and comment `/ok-to-test`.",
 };
 const NO_SECRETS = {
   cause: "It takes Secrets or privileges, and nobody with write access has consented to this version.",
-  remedy: OK_TO_TEST,
+  ...OK_TO_TEST,
 };
 const NO_NEW_POD = {
   cause: "A rehearsal gets only a pod profile that the default branch's jobs already give to pull requests.",

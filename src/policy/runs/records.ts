@@ -63,17 +63,21 @@ export const newRunRecord = (run: WantedRun, now: number): RunRecord => ({
   queuedAt: now,
 });
 
+export function resultOf(outcome: RunOutcome): RunEnding["result"] {
+  if (outcome.kind === "broken") return outcome.reason === "setup" ? "failed" : "broken";
+  return hasPassed(outcome) ? "passed" : "failed";
+}
+
 function endingOf(outcome: RunOutcome): RunEnding {
   const { results: stored } = outcome;
   const kept = stored && {
     results: { key: stored.key, notes: stored.notes, tests: stored.tests, missing: stored.missing },
   };
-  if (outcome.kind === "broken")
-    return { result: outcome.reason === "setup" ? "failed" : "broken", problem: outcome.problem, ...kept };
+  if (outcome.kind === "broken") return { result: resultOf(outcome), problem: outcome.problem, ...kept };
   const { exitCode, changes } = outcome;
   const paths = changes?.files.slice(0, MAX_LISTED).map(({ path }) => clip(path, 300)) ?? [];
   const stale = changes?.fileCount ? { stale: { count: changes.fileCount, paths } } : {};
-  return { result: hasPassed(outcome) ? "passed" : "failed", exitCode, ...stale, ...kept };
+  return { result: resultOf(outcome), exitCode, ...stale, ...kept };
 }
 
 export function finishedRecord({ note, pod, ...record }: RunRecord, outcome: RunOutcome, now: number): RunRecord {

@@ -1,12 +1,13 @@
 // A session is a signed cookie that names the account, and a key in Redis that says that it is still valid.
 import { createHmac, randomUUID } from "node:crypto";
 import type { Context } from "hono";
-import { deleteCookie, getSignedCookie, setSignedCookie } from "hono/cookie";
+import { deleteCookie, getCookie, getSignedCookie, setSignedCookie } from "hono/cookie";
 import type { Redis } from "ioredis";
 import { z } from "zod";
 import type { Settings } from "../../config/settings.ts";
 import type { Account } from "../../github/visitors.ts";
 import { hasName } from "../../lib/text/patterns.ts";
+import { hashOf } from "../../policy/hash.ts";
 import { beginSession, endSession, isInSession } from "../../store/sessions.ts";
 import type { SignedIn } from "./access.ts";
 import { originOf } from "./origin.ts";
@@ -49,8 +50,30 @@ const SESSION_SECONDS = 8 * 3600;
 const claimSchema = z.object({ id: z.number(), login: z.string(), session: z.string() });
 const attemptSchema = z.object({ state: z.string(), verifier: z.string(), next: z.string() });
 
-/** A sign-in that is under way. It lasts as long as GitHub's OAuth code. */
-export const attemptCookie = (settings: Settings) => signedCookie(settings, "slipway-sign-in", 600, attemptSchema);
+const ATTEMPT = "slipway-sign-in-";
+/** Any site can send a browser to sign in, and a few more of these cookies would make its requests too large. */
+const MAX_ATTEMPTS = 4;
+
+/** The sign-ins that are under way, a cookie for each tab. Each lasts as long as GitHub's OAuth code. */
+export function openAttempts(settings: Settings) {
+  const cookieNamed = (name: string) => signedCookie(settings, name, 600, attemptSchema);
+  const cookieFor = (state: string) => cookieNamed(ATTEMPT + hashOf(state, 12));
+  return {
+    begin(context: Context, attempt: z.infer<typeof attemptSchema>): Promise<void> {
+      // Browsers send the oldest first.
+      const names = Object.keys(getCookie(context)).map((name) => name.replace(/^__Host-/, ""));
+      for (const name of names.filter((each) => each.startsWith(ATTEMPT)).slice(0, 1 - MAX_ATTEMPTS))
+        cookieNamed(name).clear(context);
+      return cookieFor(attempt.state).write(context, attempt);
+    },
+    async take(context: Context, state: string) {
+      const attempt = await cookieFor(state).read(context);
+      if (attempt?.state !== state) return undefined;
+      cookieFor(state).clear(context);
+      return attempt;
+    },
+  };
+}
 
 type Claim = z.infer<typeof claimSchema>;
 

@@ -7,7 +7,7 @@ import { messagePage } from "../pages/layout.ts";
 import type { Site, SiteEnv } from "../site.ts";
 import { GitHubAway } from "./access.ts";
 import { isFromThisSite, localPath, originOf } from "./origin.ts";
-import { attemptCookie, type Sessions } from "./sessions.ts";
+import { openAttempts, type Sessions } from "./sessions.ts";
 
 const REMEDIES: Record<string, string> = {
   access_denied: "You didn't let GitHub tell Slipway who you are. Sign in again to change that.",
@@ -45,7 +45,7 @@ export function signInRoutes(site: Site, sessions: Sessions): Hono<SiteEnv> {
     return routes.get(SIGN_IN_PATH, (context) => messagePage(context, site, 404, "Sign-in is not set up", remedy));
   }
 
-  const attempts = attemptCookie(settings);
+  const attempts = openAttempts(settings);
   const flowOf = (context: Context, attempt: { state: string; verifier: string }) => ({
     ...client,
     ...attempt,
@@ -60,18 +60,17 @@ export function signInRoutes(site: Site, sessions: Sessions): Hono<SiteEnv> {
       // Signing in from the page of a failed sign-in mustn't lead back there.
       next: next.startsWith(SIGN_IN_PATH) ? HOME_PATH : next,
     };
-    await attempts.write(context, attempt);
+    await attempts.begin(context, attempt);
     return context.redirect(authorizeUrl(settings.github, flowOf(context, attempt)));
   });
 
   routes.get(SIGN_IN_CALLBACK_PATH, async (context) => {
     const refuse = (text: string) => messagePage(context, site, 400, "Signing in didn't work", text);
-    const { state, code, error = "no_code" } = context.req.query();
-    const attempt = await attempts.read(context);
-    if (!attempt || attempt.state !== state) {
+    const { state = "", code, error = "no_code" } = context.req.query();
+    const attempt = await attempts.take(context, state);
+    if (!attempt) {
       return refuse("This sign-in didn't start in this browser, or took over ten minutes. Sign in again.");
     }
-    attempts.clear(context);
 
     const answer = code
       ? await accountFor(settings.github, flowOf(context, attempt), code).catch((cause: unknown) => {

@@ -11,7 +11,7 @@ import type { Viewer } from "../auth/access.ts";
 import type { Site, SiteEnv } from "../site.ts";
 import { page, signInButton } from "./layout.ts";
 import { badge, type Content, empty, type Html, heading, nothing, notice, paged, rows, section } from "./parts.ts";
-import { BADGES, badgeOf, pullRow } from "./pull-row.ts";
+import { BADGES, groupOf, pullRow } from "./pull-row.ts";
 
 async function readableRepos(site: Site, viewer: Viewer | undefined): Promise<RepoRef[]> {
   const all = await site.overviews.repositories();
@@ -30,7 +30,7 @@ const shortfall = (site: Site, viewer: Viewer | undefined): Content =>
 function repoRow(repo: RepoRef, pulls: Overview[]): Html {
   const counts = (["ready", "merging", "blocked"] as const).map((state) => {
     const [tone, text] = BADGES[state];
-    const count = pulls.filter((pull) => badgeOf(pull) === state).length;
+    const count = pulls.filter((pull) => groupOf(pull) === state).length;
     return count > 0 && badge(tone, `${count} ${text.toLowerCase()}`);
   });
   return html`<div class="grow">
@@ -98,7 +98,7 @@ export async function minePage(context: Context<SiteEnv>, site: Site): Promise<R
       "Waiting for me",
       "waiting",
       waiting,
-      "Nothing waits for you. A pull request appears here when you are assigned or asked to review it, until you say `/lgtm`.",
+      "Nothing waits for you. A pull request appears here while you can lift one of its blockers, as by a review that was asked of you.",
     ),
     list("My pull requests", "own", own, "You have no open pull requests in the repositories that Slipway serves."),
   ];

@@ -99,7 +99,7 @@ export async function page(context: Context, site: Site, content: Page): Promise
   <meta name="viewport" content="width=device-width, initial-scale=1">
   <title>${title}${repo && ` · ${repo.owner}/${repo.repo}`} · Slipway</title>
   <link rel="icon" href="${assetPath("icon.svg")}">
-  ${[...STYLESHEETS, ...assets]
+  ${[...STYLESHEETS, ...assets, ...(signInButton(context, site) ? ["sign-in.js"] : [])]
     .map(assetPath)
     .map((path) =>
       path.endsWith(".css")

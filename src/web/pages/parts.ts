@@ -1,7 +1,8 @@
 // What pages are made of. `html` escapes every value, so anybody's text stays text.
 
 import type { Context } from "hono";
-import { html } from "hono/html";
+import { html, raw } from "hono/html";
+import MarkdownIt from "markdown-it";
 import type { Problem } from "../../lib/problem.ts";
 import { moment, plural, shortSha } from "../../lib/text/words.ts";
 
@@ -30,6 +31,12 @@ export const notice = (tone: Tone, content: Content): Html =>
 /** Plain text in which `code spans` are kept. */
 export const sentence = (text: string): Html =>
   html`${text.split(/`([^`\n]+)`/).map((piece, index) => (index % 2 ? html`<code>${piece}</code>` : piece))}`;
+
+const markdown = new MarkdownIt().disable("image");
+
+/** Markdown that Slipway wrote for a comment. Any HTML in it stays text, and its emoji give way to the page's icons. */
+export const prose = (text: string): Html =>
+  raw(markdown.render(text.replace(/^\p{Extended_Pictographic}\ufe0f? /gmu, "")));
 
 export const commit = (sha: string): Html => html`<code>${shortSha(sha)}</code>`;
 

@@ -6,7 +6,9 @@ import { groupBy, unique } from "../../lib/collections.ts";
 import type { PullRef } from "../../lib/pull-ref.ts";
 import { listed, minutesAndSeconds, shortSha } from "../../lib/text/words.ts";
 import type { CheckAttempt, CommandRecord, CommitHistory, Overview } from "../../policy/overview.ts";
+import { STATES } from "../run/summary.ts";
 import type { RepoEnv, Site } from "../site.ts";
+import { candidatesWith } from "./candidates.ts";
 import { notFoundPage, page } from "./layout.ts";
 import {
   badge,
@@ -17,7 +19,9 @@ import {
   icon,
   nothing,
   notice,
+  problemList,
   problemText,
+  prose,
   rows,
   section,
   sentence,
@@ -26,7 +30,7 @@ import {
   webAddress,
   when,
 } from "./parts.ts";
-import { labelTags, pullBadge } from "./pull-row.ts";
+import { BADGES, badgeOf, labelTags, pullBadge } from "./pull-row.ts";
 
 const OUTCOMES: Record<CommandRecord["outcome"], [Tone, string]> = {
   accepted: ["good", "Accepted"],
@@ -34,37 +38,42 @@ const OUTCOMES: Record<CommandRecord["outcome"], [Tone, string]> = {
   failed: ["bad", "Failed"],
 };
 
-function blockersOf({ state, blockers, blockerCount, mergeWanted }: Overview): Content {
+function blockersOf(overview: Overview): Content {
+  const { state, blockers, blockerCount, next = "", queue, ejection } = overview;
   if (state !== "open") return undefined;
   if (blockerCount === 0) {
-    return mergeWanted
-      ? notice("info", html`<p><b>Nothing blocks it,</b> and its merge has been asked for.</p>`)
-      : notice("good", html`<p><b>Nothing blocks it.</b> Comment <code>/merge</code> to merge it.</p>`);
+    // An ejection says what to do next.
+    const lead = !queue && html`<p><b>Nothing blocks it.</b></p>`;
+    return !ejection && notice(BADGES[badgeOf(overview)][0], [lead, prose(next)]);
   }
   const items = blockers.map(
     (problem) => html`<div class="blocker warn">${icon("warn")}<div>${problemText(problem)}</div></div>`,
   );
   const more = blockerCount - blockers.length;
   if (more > 0) items.push(html`<p class="muted">The status comment on GitHub has ${more} more.</p>`);
-  return section("What blocks the merge", rows(items), blockerCount);
+  return section(
+    "What blocks the merge",
+    [rows(items), next && html`<div class="muted">${prose(next)}</div>`],
+    blockerCount,
+  );
 }
 
-const STATES: Record<CheckAttempt["state"], [Tone, string]> = {
-  passed: ["good", "Passed"],
-  failed: ["bad", "Failed"],
-  pending: ["busy", "Pending"],
-  cancelled: ["idle", "Cancelled"],
-};
+function stateOf({ state, excuse, isBroken }: CheckAttempt): [Tone, string] {
+  if (excuse) return ["idle", excuse];
+  return state === "pending" ? ["busy", "Pending"] : STATES[isBroken ? "broken" : state];
+}
 
-/** The last attempt is spelled out, and earlier ones are numbered. */
+/** The last attempt is spelled out, as are a waiver and what it waived. Earlier ones are numbered. */
 function cell(pull: PullRef, sha: string, attempts: CheckAttempt[] | undefined): Html {
   if (!attempts)
     return html`<td class="muted"><span aria-hidden="true">·</span><span class="unseen">Not run</span></td>`;
-  const marks = attempts.map(({ name, state, runId, url, seconds }, index) => {
-    const [tone, word] = STATES[state];
+  const marks = attempts.map((attempt, index) => {
+    const { name, runId, url, seconds } = attempt;
+    const [tone, word] = stateOf(attempt);
+    const isSpelled = index === attempts.length - 1 || attempt.excuse || attempts[index + 1]?.excuse;
     const took = seconds === undefined ? "" : ` in ${minutesAndSeconds(seconds)}`;
     const label = `${word}${took}: ${name} on ${shortSha(sha)}, attempt ${index + 1}`;
-    const content = html`${icon(tone)}${index === attempts.length - 1 ? word : `Try ${index + 1}`}`;
+    const content = html`${icon(tone)}${isSpelled ? word : `Try ${index + 1}`}`;
     const href = runId ? runPath(pull, runId) : webAddress(url);
     return href
       ? html`<a class="badge ${tone}" href="${href}" rel="noreferrer nofollow" title="${label}" aria-label="${label}">${content}</a>`
@@ -105,7 +114,12 @@ export async function pullPage(context: Context<RepoEnv>, site: Site): Promise<R
   if (!history) return notFoundPage(context, site);
 
   const { overview, commits, commands } = history;
-  const { number, title, author, baseBranch, head, createdAt, labels, waitsFor } = overview;
+  const { number, title, author, baseBranch, head, createdAt, labels, waitsFor, queue, ejection } = overview;
+  const candidates = queue ? await candidatesWith(site, pull) : [];
+  const unchecked =
+    queue || ejection
+      ? "Its own commits have no checks. The merge queue tests it on a candidate."
+      : "No checks have reported. Slipway's `jobs` and other CI's checks appear here, commit by commit.";
   const onGitHub = `${site.settings.github.webUrl}/${repo.owner}/${repo.repo}/pull/${number}`;
   const body = [
     html`<div class="heading"><div><h1><bdi>${title}</bdi> <span class="muted">#${number}</span></h1>
@@ -113,12 +127,12 @@ export async function pullPage(context: Context<RepoEnv>, site: Site): Promise<R
         <span>${author} · ${commit(head)} into ${baseBranch} · opened ${when(createdAt)}</span>
         ${waitsFor.length > 0 && html`<span>Waits for ${listed(waitsFor)}</span>`}${labelTags(labels)}</p>
     </div><a class="button" href="${onGitHub}">Open on GitHub</a></div>`,
+    ejection && notice("bad", problemList(ejection)),
     blockersOf(overview),
+    candidates.length > 0 && section("In the merge queue", rows(candidates)),
     section(
       "Test history",
-      commits.some(({ checks }) => checks.length > 0)
-        ? historyGrid(pull, head, commits)
-        : nothing("No checks have reported. Slipway's `jobs` and other CI's checks appear here, commit by commit."),
+      commits.some(({ checks }) => checks.length > 0) ? historyGrid(pull, head, commits) : nothing(unchecked),
     ),
     section(
       "Commands",

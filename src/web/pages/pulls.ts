@@ -6,7 +6,7 @@ import type { Overview } from "../../policy/overview.ts";
 import type { RepoEnv, Site } from "../site.ts";
 import { page } from "./layout.ts";
 import { empty, heading, paged, rows, withQuery } from "./parts.ts";
-import { BADGES, badgeOf, type PullBadge, pullRow } from "./pull-row.ts";
+import { BADGES, groupOf, type PullBadge, pullRow } from "./pull-row.ts";
 
 const TITLE = "Pull requests";
 const FILTERS = ["ready", "merging", "blocked", "draft"] as const;
@@ -31,7 +31,7 @@ export async function pullsPage(context: Context<RepoEnv>, site: Site): Promise<
   const query = (context.req.query("q") ?? "").slice(0, 200);
   const chosen = FILTERS.find((each) => each === context.req.query("state"));
   const found = matching(all, query);
-  const inState = (state: PullBadge | undefined) => (state ? found.filter((pull) => badgeOf(pull) === state) : found);
+  const inState = (state: PullBadge | undefined) => (state ? found.filter((pull) => groupOf(pull) === state) : found);
   const { shown, pager } = paged(context, inState(chosen));
 
   const filters = [undefined, ...FILTERS].map(

@@ -1,32 +1,14 @@
 import type { Context } from "hono";
 import { html } from "hono/html";
-import { pullPath, runPath } from "../../config/page-urls.ts";
 import { unique } from "../../lib/collections.ts";
 import type { RepoRef } from "../../lib/pull-ref.ts";
 import { listed, plural, quoted } from "../../lib/text/words.ts";
-import { hasPassed, runId } from "../../policy/runs/planner.ts";
-import type { RunOutcome } from "../../policy/runs/types.ts";
-import type { BranchRecord, Candidate, Freeze, MergeQueueEntry, QueueView } from "../../store/merge-queue-record.ts";
+import type { BranchRecord, Freeze, MergeQueueEntry, QueueView } from "../../store/merge-queue-record.ts";
 import { MergeQueueStore } from "../../store/merge-queues.ts";
-import { PullStore } from "../../store/pulls.ts";
-import { pushesOf } from "../../store/pushes.ts";
 import type { RepoEnv, Site } from "../site.ts";
+import { candidateRow } from "./candidates.ts";
 import { page } from "./layout.ts";
-import {
-  badge,
-  commit,
-  empty,
-  type Html,
-  heading,
-  icon,
-  nothing,
-  notice,
-  paged,
-  rows,
-  section,
-  sentence,
-  when,
-} from "./parts.ts";
+import { badge, empty, type Html, heading, nothing, notice, paged, rows, section, sentence, when } from "./parts.ts";
 import { pullLink } from "./pull-row.ts";
 
 const TITLE = "Merge queue";
@@ -44,7 +26,8 @@ function lineOf(queueEntries: MergeQueueEntry[], state: BranchRecord | undefined
 function progressBadge(view: QueueView | undefined, freeze: Freeze | undefined): Html {
   if (!view) return badge("idle", "Joining");
   if (view.conflicts) return badge("warn", "Set aside");
-  return view.testing ? badge("busy", "Testing") : badge("idle", freeze ? "Frozen" : "Waiting");
+  if (freeze) return badge("warn", "Frozen");
+  return view.testing ? badge("busy", "Testing") : badge("idle", "Waiting");
 }
 
 function placeRow(
@@ -62,25 +45,6 @@ function placeRow(
   </div>`;
 }
 
-function candidateRow(repo: RepoRef, candidate: Candidate, outcomes: Record<string, RunOutcome>): Html {
-  const { members, runs, startedAtMs, refusal } = candidate;
-  const runLinks = runs.map((run) => {
-    const outcome = outcomes[runId(run)];
-    const [tone, word] = !outcome
-      ? (["busy", "pending"] as const)
-      : hasPassed(outcome)
-        ? (["good", "passed"] as const)
-        : (["bad", "failed"] as const);
-    return html`<a class="badge ${tone}" href="${runPath(pushesOf(repo), runId(run))}">${icon(tone)}${run.check.replace(/^slipway\/(job\/)?/, "")} ${word}</a>`;
-  });
-  return html`<div class="grow">
-    <div class="spread"><p><b>Candidate</b> ${commit(candidate.commit)}</p><p class="meta">${startedAtMs ? when(startedAtMs / 1000) : "being pushed"}</p></div>
-    <p class="meta">${members.map(({ number, title }) => html`<a href="${pullPath({ ...repo, number })}" title="${title}">#${number}</a>`)}</p>
-    ${refusal && html`<p>GitHub refused it: ${refusal}</p>`}
-    <p class="attempts">${runLinks.length > 0 ? runLinks : html`<span class="meta">Slipway runs no jobs of its own on it.</span>`}</p>
-  </div>`;
-}
-
 /** A freeze that was recalled from GitHub has no time. */
 const freezeNotice = ({ by, at, reason }: Freeze): Html =>
   notice(
@@ -92,11 +56,10 @@ const freezeNotice = ({ by, at, reason }: Freeze): Html =>
 export async function queuePage(context: Context<RepoEnv>, site: Site): Promise<Response> {
   const repo = context.get("repo");
   const store = new MergeQueueStore(site.redis);
-  const [record, queueEntries, pulls, { outcomes }] = await Promise.all([
+  const [record, queueEntries, pulls] = await Promise.all([
     store.record(repo),
     store.queueEntries(repo),
     site.overviews.openPulls(repo),
-    new PullStore(site.redis).runResults(pushesOf(repo)),
   ]);
   const states = record?.branches ?? [];
   // A frozen queue may be empty, so every branch that a pull request aims at is looked at.
@@ -106,24 +69,25 @@ export async function queuePage(context: Context<RepoEnv>, site: Site): Promise<
   ]).sort();
   const freezes = await Promise.all(branches.map((branch) => store.freeze(repo, branch)));
 
-  const sections = branches.flatMap((branch, index) => {
+  const sectionOf = async (branch: string, index: number) => {
     const freeze = freezes[index];
     const state = states.find((each) => each.branch === branch);
     const ofBranch = queueEntries.filter(({ baseBranch }) => baseBranch === branch);
     const line = lineOf(ofBranch, state);
-    if (line.length === 0 && !freeze) return [];
+    if (line.length === 0 && !freeze) return undefined;
     const { shown, pager } = paged(context, line, `page-${branch}`);
-    const candidates = state?.candidates.map((candidate) => candidateRow(repo, candidate, outcomes)) ?? [];
+    const candidates = await Promise.all(state?.candidates.map((each) => candidateRow(site, repo, each)) ?? []);
     const columns = html`<div class="columns">
       <div class="section"><h3>In line</h3>${rows(shown.map((entry) => placeRow(repo, entry, freeze)))}${pager}</div>
-      <div class="section"><h3>Under test</h3>${candidates.length > 0 ? rows(candidates) : nothing("No candidate is under test.")}</div>
+      <div class="section"><h3>Candidates</h3>${candidates.length > 0 ? rows(candidates) : nothing("No candidate is under test.")}</div>
     </div>`;
     return section(
       html`Into <code>${branch}</code>`,
       [freeze && freezeNotice(freeze), line.length > 0 && columns],
       line.length,
     );
-  });
+  };
+  const sections = (await Promise.all(branches.map(sectionOf))).filter((each) => each !== undefined);
   const body = [
     heading(TITLE, "Pull requests are tested together, on top of their base branch, before they land."),
     sections.length > 0

@@ -3,9 +3,10 @@ import type { Context } from "hono";
 import { html } from "hono/html";
 import { kubeconfigPath } from "../../config/page-urls.ts";
 import { expiryOf } from "../../features/staging/plan/spec.ts";
+import { servingLinks, stillServing } from "../../features/staging/plan/wording.ts";
 import type { Problem } from "../../lib/problem.ts";
 import type { PullRef } from "../../lib/pull-ref.ts";
-import { listed, quoted, shortSha } from "../../lib/text/words.ts";
+import { listed, moment, quoted, shortSha } from "../../lib/text/words.ts";
 import { isThrowaway } from "../../policy/namespace.ts";
 import { EnvironmentStore } from "../../store/environments.ts";
 import { PullStore } from "../../store/pulls.ts";
@@ -97,18 +98,23 @@ async function environmentCard(site: Site, pull: PullRef): Promise<Html> {
   const attempt = status && "namespace" in status ? status : undefined;
   // An adopted environment's links are known only to the spec.
   const ready = status?.phase === "ready" ? (spec?.id === status.id ? spec.config : status) : undefined;
-  const links = Object.entries(ready?.links ?? {}).map(([label, url]) => outsideLink(label, url));
+  const links = Object.entries(ready?.links ?? (attempt ? servingLinks(attempt) : {})).map(([label, url]) =>
+    outsideLink(label, url),
+  );
+  const serving = attempt && !ready && attempt.phase !== "deploying" && stillServing(attempt);
+  const expiry = idleness && spec && expiryOf(idleness, spec.config.ttl);
   const head = history?.overview.head;
   return html`<li class="card padded environment">
     <div class="spread"><p>${pullLink(pull, history?.overview.title)}</p>${stateBadge(status)}</div>
     <dl class="particulars">
       ${fact("Commit", status?.sha && commit(status.sha))}
       ${fact("Asked for by", attempt?.by)}
-      ${fact("Expires if idle", idleness && spec && when(expiryOf(idleness, spec.config.ttl)))}
+      ${fact("Expires if idle", expiry && html`${when(expiry)}<br><span class="muted">${moment(expiry)}</span>`)}
       ${fact("Namespace", (status?.phase === "ready" && status.runsIn?.join(", ")) || attempt?.namespace)}
       ${fact("Cluster", isThrowaway(status?.cluster) ? throwawayText(site, pull, status) : status?.cluster)}
     </dl>
     ${status && phaseDetails(status)}
+    ${serving && lines([serving])}
     ${ready && head && head !== status?.sha && lines([`It is stale: the head is now ${quoted(shortSha(head))}.`])}
     ${ready && lines(ready.notes)}
     ${links.length > 0 && html`<p class="links">${links}</p>`}

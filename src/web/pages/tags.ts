@@ -6,7 +6,7 @@ import { type Build, type PushJob, PushStore } from "../../store/pushes.ts";
 import type { RepoEnv, Site } from "../site.ts";
 import { page } from "./layout.ts";
 import { badge, commit, empty, heading, rows, sentence, when } from "./parts.ts";
-import { runBadge, unfinishedStates } from "./run-badges.ts";
+import { runBadge, runState } from "./run-badges.ts";
 
 const TITLE = "Tags";
 
@@ -19,11 +19,13 @@ function noteOn({ tag, jobs, isTip }: Build): string | undefined {
 
 export async function tagsPage(context: Context<RepoEnv>, site: Site): Promise<Response> {
   const repo = context.get("repo");
-  const [record, stateOf] = await Promise.all([new PushStore(site.redis).record(repo), unfinishedStates(site, repo)]);
-  const jobBadge = ({ run, ended, shown }: PushJob) =>
-    shown !== "started" && (!ended || ended === "cancelled")
-      ? badge("idle", `${run.name}: Not started`)
-      : runBadge(repo, runId(run), ended ?? stateOf(runId(run)), run.name);
+  const record = await new PushStore(site.redis).record(repo);
+  const jobBadge = async ({ run, ended, shown }: PushJob) => {
+    if (shown !== "started" && (!ended || ended === "cancelled")) return badge("idle", `${run.name}: Not started`);
+    // Only the run's record tells a failure from a run that couldn't finish, and it expires before the job's.
+    const state = await runState(site, repo, runId(run));
+    return runBadge(repo, runId(run), state === "broken" ? state : (ended ?? state), run.name);
+  };
   const items = (record?.builds ?? []).toReversed().flatMap((build) => {
     if (!build.tag) return [];
     const note = noteOn(build);

@@ -45,7 +45,7 @@ export function logSection(path: string, run: RunRecord | undefined, from: Curso
       <h2 id="log-title">Log</h2>
       <span id="log-raw">${raw && html`<a href="${raw}">Raw log</a>`}</span>
       <form id="log-search" role="search" hidden>
-        <input type="search" aria-label="Search the log" placeholder="Search the log" autocomplete="off">
+        <input type="search" aria-label="Search the log" placeholder="Search the log (/)" autocomplete="off">
         <output aria-live="polite"></output>
         <button class="button" type="button" name="previous" aria-label="Previous match" title="Previous match">↑</button>
         <button class="button" name="next" aria-label="Next match" title="Next match">↓</button>

@@ -5,9 +5,8 @@ import type { Settings } from "../../config/settings.ts";
 import type { PullRef } from "../../lib/pull-ref.ts";
 import { plural } from "../../lib/text/words.ts";
 import { hasEnded, type RunEnding, type RunRecord } from "../../policy/runs/records.ts";
-import { encodePath, RESULTS_PATH } from "../../policy/runs/result-urls.ts";
+import { encodePath } from "../../policy/runs/result-urls.ts";
 import type { TestSummary } from "../../policy/runs/types.ts";
-import { megabytes } from "../../results/text.ts";
 import type { ResultsManifest } from "../../results/types.ts";
 import { isPushes } from "../../store/pushes.ts";
 import {
@@ -24,6 +23,8 @@ import {
   type Tone,
   when,
 } from "../pages/parts.ts";
+import { artifactList } from "./artifacts.ts";
+import { cluesTo } from "./clues.ts";
 
 export const STATES: Record<Exclude<RunRecord["state"], "finished"> | RunEnding["result"], [Tone, string]> = {
   waiting: ["idle", "Waiting"],
@@ -36,9 +37,10 @@ export const STATES: Record<Exclude<RunRecord["state"], "finished"> | RunEnding[
 const BRANCH_FACTS: Partial<Record<RunRecord["trigger"], string>> = { tag: "Tag", schedule: "Scheduled on" };
 const OPEN_TESTS = 3;
 
-const stateOf = ({ state, ending }: RunRecord) => STATES[state === "finished" ? (ending?.result ?? "broken") : state];
+export const stateOf = ({ state, ending }: RunRecord) => (state === "finished" ? (ending?.result ?? "broken") : state);
 
-export const titleOf = (run: RunRecord | undefined): string => (run ? `${stateOf(run)[1]}: ${run.check}` : "Run");
+export const titleOf = (run: RunRecord | undefined): string =>
+  run ? `${STATES[stateOf(run)][1]}: ${run.check}` : "Run";
 
 export const versionOf = (run: RunRecord | undefined): string =>
   run ? [run.state, run.startedAt, run.note].join("/") : "unknown";
@@ -49,9 +51,6 @@ function clock(seconds: number): string {
   if (minutes >= 60) return `${Math.floor(minutes / 60)} h ${minutes % 60} min`;
   return minutes > 0 ? `${minutes} min ${seconds % 60} s` : `${seconds} s`;
 }
-
-const size = (bytes: number): string =>
-  bytes < 1024 ? `${bytes} B` : bytes < 1024 * 1024 ? `${Number((bytes / 1024).toFixed(1))} KB` : megabytes(bytes);
 
 const pullLink = (repo: PullRef, number: number) => html`<a href="${pullPath({ ...repo, number })}">#${number}</a> `;
 
@@ -93,24 +92,16 @@ function notices({ state, note, ending }: RunRecord): Content {
 }
 
 function failedTests({ failed, failedCount }: TestSummary): Content {
-  const items = failed.map(
-    ({ name, message, file, line }, index) => html`<li><details${index < OPEN_TESTS && " open"}>
+  const items = failed.map((test, index) => {
+    const { name, message, file, line } = test;
+    return html`<li class="failed-test"><details${index < OPEN_TESTS && " open"}>
       <summary><b>${name}</b> ${file && html`<span class="muted">${file}${line && `:${line}`}</span>`}</summary>
       <pre>${message || "The report gives no message."}</pre>
-    </details></li>`,
-  );
+    </details><a data-clues="${JSON.stringify(cluesTo(test))}" hidden>In the log<span class="unseen">: ${name}</span></a></li>`;
+  });
   const more = failedCount - failed.length;
   const rest = more > 0 && html`<li class="muted">And ${more} more, in the run's reports.</li>`;
   return failedCount > 0 && section("Failed tests", html`<ul class="card run-list">${items}${rest}</ul>`, failedCount);
-}
-
-function artifactList(key: string, { artifacts }: ResultsManifest): Content {
-  const items = artifacts.map(
-    ({ path, bytes }) =>
-      html`<li><a href="${RESULTS_PATH}/${key}/artifacts/${encodePath(path)}">${path}</a><span class="muted">${size(bytes)}</span></li>`,
-  );
-  const list = html`<ul class="card run-list artifacts">${items}</ul>`;
-  return artifacts.length > 0 && section("Artifacts", list, artifacts.length);
 }
 
 function unknown({ results }: Settings, pull: PullRef): Html {
@@ -128,13 +119,14 @@ export function summary(
   manifest?: ResultsManifest,
 ): Html {
   const results = run?.ending?.results;
+  const artifacts = manifest?.artifacts ?? [];
   const content = run
     ? [
-        heading(html`${run.check} ${badge(...stateOf(run))}`),
+        heading(html`${run.check} ${badge(...STATES[stateOf(run)])}`),
         facts(settings, pull, run),
         notices(run),
         results?.tests && failedTests(results.tests),
-        results && manifest && artifactList(results.key, manifest),
+        results && artifacts.length > 0 && section("Artifacts", artifactList(results.key, artifacts), artifacts.length),
       ]
     : unknown(settings, pull);
   return html`<div class="run" id="run" data-version="${versionOf(run)}">${content}</div>

@@ -50,7 +50,9 @@ export const assign: ThreadCommand<Assign> = {
       async run({ api }, { subject: { number } }, { logins, undo, incidental }) {
         if (undo) await removeAssignees(api, number, logins);
         const passedOver = undo ? [] : await addAssignees(api, number, logins);
-        if (passedOver.length === 0 || incidental) return;
+        if (incidental) return;
+        // The pages say whom the pull request waits for.
+        if (passedOver.length === 0) return { reread: "later" };
         throw refusal(
           `GitHub didn't assign ${listed(passedOver)}.`,
           "Only collaborators and people who have commented here can be assigned, and ten at most.",
@@ -85,7 +87,7 @@ export const cc: Command<{ type: "request-review"; names: string[]; undo: boolea
           ...foreign,
           ...(askable.length > 0 ? await changeReviewRequests(api, pull.number, askable, undo) : []),
         ];
-        if (refused.length === 0) return;
+        if (refused.length === 0) return { reread: "later" };
         throw refusal(
           `GitHub won't ${undo ? "withdraw a review request to" : "request a review from"} ${listed(refused)}.`,
           "Only this repository's collaborators and teams can be asked, and never the author.",

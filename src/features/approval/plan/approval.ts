@@ -1,7 +1,7 @@
 // Which approvals the changed files need, and whether their owners have given them.
 
 import { unique } from "../../../lib/collections.ts";
-import type { Problem } from "../../../lib/problem.ts";
+import { forTheAuthor, type Problem } from "../../../lib/problem.ts";
 import { pathMatcher, sameName } from "../../../lib/text/patterns.ts";
 import { listed, plural, quoted } from "../../../lib/text/words.ts";
 import type { Pull } from "../../../policy/facts.ts";
@@ -129,7 +129,7 @@ export function judgeApproval(facts: ApprovalFacts): ApprovalVerdict {
     ...(unmet.length > 0 ? facts.doubts : []),
     ...unapprovableProblems(unmet, facts),
     ...waitingProblems(unmet, suggested, facts),
-    ...(rules.issueRequired && !waived && !namesIssue(pull) ? [NO_ISSUE] : []),
+    ...(rules.issueRequired && !waived && !namesIssue(pull) ? [forTheAuthor(NO_ISSUE)] : []),
   ];
   const voters = unique(votes.map(({ login }) => login));
   return {
@@ -138,7 +138,7 @@ export function judgeApproval(facts: ApprovalFacts): ApprovalVerdict {
     unreadable,
     suggested,
     bystanders: voters.filter((login) => !approves(login) && !sameName(login, pull.author)),
-    blockers: [...missing, ...[...facts.invalidEdits.values()].flat()],
+    blockers: [...missing, ...[...facts.invalidEdits.values()].flat().map(forTheAuthor)],
   };
 }
 
@@ -195,5 +195,11 @@ function waitingProblems(unmet: JudgedNeed[], suggested: string[], { rules }: Ap
   const review = rules.reviewApproves ? " or approve it in a review" : "";
 
   const cause = `It needs approval for ${files.length > 3 ? plural(files.length, "file") : someOf(files)}.${stale}`;
-  return [{ cause, remedy: `Ask ${listed(suggested)} to comment \`/approve\`${review}.` }];
+  const asked = unique(
+    waiting.flatMap(({ approvers, by }) =>
+      by.length === 0 ? approvers : approvers.filter((login) => !by.includes(login)),
+    ),
+  );
+  const liftedBy = { named: [...suggested, ...outdated], asked };
+  return [{ cause, remedy: `Ask ${listed(suggested)} to comment \`/approve\`${review}.`, liftedBy }];
 }

@@ -5,6 +5,7 @@ import { APPROVED_LABEL, INVALID_OWNERS_LABEL } from "../../../policy/labels.ts"
 import type { FeaturePlan } from "../../shared/feature.ts";
 import type { PullState } from "../../shared/plan/state.ts";
 import { judgeApproval } from "./approval.ts";
+import { chooseReviewers } from "./reviewers.ts";
 import { approvalSection } from "./wording.ts";
 
 declare module "../../../store/pull-record.ts" {
@@ -23,8 +24,11 @@ export function approvalGate(state: PullState): Contribution | undefined {
   if (!ownership) return undefined;
   const facts = { pull, revision, rules: config.approval, commandLog: record.ledger, reviews: thread.reviews };
   const verdict = judgeApproval({ ...ownership, ...facts });
+  const count = planReviewRequests(state).effects?.[0]?.count;
   return {
     isApproval: true,
+    // Slipway ignores the webhook for its own request, so no later reconcile would tell the pages.
+    asks: count ? chooseReviewers(ownership.owners.values(), pull, count, ownership.isCollaborator) : [],
     blockers: verdict.blockers,
     labels: {
       mirrored: { [APPROVED_LABEL]: verdict.approved, [INVALID_OWNERS_LABEL]: ownership.invalidEdits.size > 0 },

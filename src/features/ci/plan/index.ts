@@ -1,3 +1,4 @@
+import { runPath } from "../../../config/page-urls.ts";
 import { code, paragraphs, plain } from "../../../lib/text/markdown.ts";
 import { latestOwn, notNeeded, REVIEW_CHECK } from "../../../policy/checks/own-checks.ts";
 import type { WorkflowRun } from "../../../policy/facts.ts";
@@ -13,7 +14,7 @@ import type { InboxEvent } from "../../../store/pull-record.ts";
 import type { FeaturePlan } from "../../shared/feature.ts";
 import { runReport, waiverText } from "../../shared/plan/run-reports.ts";
 import { runsAreUnknown, waiversOf } from "../../shared/plan/run-specs.ts";
-import type { AssessedState, PullState, RecordPatch } from "../../shared/plan/state.ts";
+import { type AssessedState, type PullState, type RecordPatch, urlOf } from "../../shared/plan/state.ts";
 import { driftComment, failuresComment, retestsText } from "./comments.ts";
 import { type AutoRetest, planRetest } from "./retest.ts";
 
@@ -75,7 +76,8 @@ function planComments(state: AssessedState, flakes: FlakeCounts): FeaturePlan {
   const drift = driftComment(state, generators);
   const failures = withFailures(record.failures ?? NO_FAILURES, assessment.checks, {
     head: pull.head,
-    urlOf: (name) => latestOwn(own, pull.number, name)?.url,
+    urlOf: ({ name, run }) =>
+      (run?.id && urlOf(state, runPath(state.ref, run.id))) || latestOwn(own, pull.number, name)?.url,
     willRetest: assessment.lacksOnlyChecks && (record.retests?.used ?? 0) < config.retest.auto,
   });
   return {

@@ -1,7 +1,7 @@
 // Judges a pull request's commit messages and title by the `commits` key.
 
 import type { CommitFault } from "../../../config/habits.ts";
-import type { Problem } from "../../../lib/problem.ts";
+import { forTheAuthor, type Problem } from "../../../lib/problem.ts";
 import { clip, listed, quoted, shortSha } from "../../../lib/text/words.ts";
 import { closingWords } from "../../../policy/commit-messages.ts";
 import type { Contribution } from "../../../policy/gate.ts";
@@ -107,5 +107,9 @@ export function commitRules(state: PullState, seen: SeenCommits): Contribution |
     ...(refuse.length > 0 && { [INVALID_MESSAGE_LABEL]: invalid.length > 0 }),
     ...(signOff && { [SIGNED_OFF_LABEL]: unsigned.length === 0, [NOT_SIGNED_OFF_LABEL]: unsigned.length > 0 }),
   };
-  return { blockers: [...invalid, ...signOffProblems(unsigned, state)], labels: { mirrored }, explainsLabels: true };
+  return {
+    blockers: [...invalid, ...signOffProblems(unsigned, state)].map(forTheAuthor),
+    labels: { mirrored },
+    explainsLabels: true,
+  };
 }

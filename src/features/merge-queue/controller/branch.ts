@@ -1,8 +1,10 @@
 // Takes one branch's queue as far as it can go now: read, plan, act, and plan again.
 import { loadConfig } from "../../../config/load.ts";
+import { pageUrl, runPath } from "../../../config/page-urls.ts";
 import { isUnknownCommit } from "../../../git/mirror.ts";
 import { unlessMissing } from "../../../github/errors.ts";
 import { fileReader, readBaseBranch } from "../../../github/repository.ts";
+import type { RunView } from "../../../policy/runs/planner.ts";
 import type { BranchRecord, Freeze, MergeQueueEntry, QueueView } from "../../../store/merge-queue-record.ts";
 import { requiredChecksOf } from "../../shared/plan/run-specs.ts";
 import { badShareOf, withResults } from "../plan/batch-size.ts";
@@ -13,7 +15,7 @@ import { failureProblems, roundedPlace } from "../plan/wording.ts";
 import { adoptPlan, extend, startCandidates } from "./candidates.ts";
 import { type BranchContext, eject, enqueuePulls, entriesOf, type QueueContext } from "./context.ts";
 import { land, resolveLanding } from "./land.ts";
-import { linksOf, testCandidate } from "./testing.ts";
+import { testCandidate } from "./testing.ts";
 
 /** Webhooks and runs enqueue the controller. This requeue covers a lost webhook. */
 const REQUEUE_MS = 30_000;
@@ -83,7 +85,9 @@ async function takeSteps(ctx: BranchContext, base: string): Promise<number> {
         const { commit } = action.link;
         const judgement = judged.get(commit);
         if (!judgement) return SOON_MS;
-        const problems = failureProblems(rules, commit, judgement, (run) => linksOf(ctx, run)?.log);
+        const isPublic = entries.every((entry) => entry.isPublic);
+        const pageOf = ({ id }: RunView) => id && pageUrl(ctx.settings, runPath(ref, id), isPublic);
+        const problems = failureProblems(rules, commit, judgement, pageOf);
         record.failures = withResults(record.failures, true);
         await eject(ctx, entriesOf([action.link], entries), problems);
         break;

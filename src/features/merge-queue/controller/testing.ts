@@ -29,7 +29,7 @@ export async function workFor(
   return planCandidateWork(rules, definitions, { tree, changedFiles, proofs });
 }
 
-export const linksOf = ({ settings }: BranchContext, { outcome }: RunView) =>
+const linksOf = ({ settings }: BranchContext, { outcome }: RunView) =>
   outcome?.results && resultUrls(settings, outcome.results);
 
 /** A candidate's check runs use the number that no pull request has, and a tag that no branch's push jobs have. */
@@ -103,8 +103,10 @@ export async function testCandidate(ctx: BranchContext, candidate: Candidate): P
     waitedSeconds,
     quietSeconds: (Date.now() - lastHeardMs) / 1000,
   });
+  const { state: verdict } = judgement.verdict;
+  candidate.ended = verdict === "passed" || verdict === "failed" ? verdict : undefined;
   const didWork = views.length + external.length > 0 && work.reused.length + candidate.passedOnHead.length === 0;
-  if (judgement.verdict.state === "passed" && didWork && !candidate.timed) {
+  if (verdict === "passed" && didWork && !candidate.timed) {
     candidate.timed = true;
     record.durations = [...record.durations, Math.round(waitedSeconds)].slice(-MAX_DURATIONS);
   }

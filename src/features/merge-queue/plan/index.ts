@@ -8,6 +8,7 @@ import { shortSha } from "../../../lib/text/words.ts";
 import type { Assessment, GateInputs } from "../../../policy/assess.ts";
 import { commandStateOf } from "../../../policy/command-log.ts";
 import { sourceOf } from "../../../policy/commit-messages.ts";
+import { QUEUE_REPLY } from "../../../policy/replies.ts";
 import { hasPassed, secondsTaken } from "../../../policy/runs/planner.ts";
 import type { BranchRecord, MergeQueueEntry, Turn } from "../../../store/merge-queue-record.ts";
 import type { InboxEvent } from "../../../store/pull-record.ts";
@@ -43,7 +44,7 @@ function leave(state: PullState, key: string, problems: Problem[]): RecordPatch 
       ticket: undefined,
       turn: undefined,
     }),
-    ...addReply(state, { key: `queue-${key}`, to, typed: "/merge", problems }),
+    ...addReply(state, { key: QUEUE_REPLY + key, to, typed: "/merge", problems }),
   };
 }
 
@@ -74,7 +75,11 @@ export function planEntry(state: AssessedState, { branch, nowMs }: SeenQueue): F
     branch?.done[key] === "landed" ? { state: "landed" } : (branch?.views[key] ?? { state: "joining" });
   return {
     patch: { ticket: entry, turn: { head, baseBranch, method, since } },
-    progress: { title: queueTitle(position), text: queueText(code(shortSha(pull.head)), baseBranch, position) },
+    progress: {
+      title: queueTitle(position),
+      text: queueText(code(shortSha(pull.head)), baseBranch, position),
+      isFrozen: position.state === "queued" && position.freeze !== undefined,
+    },
   };
 }
 

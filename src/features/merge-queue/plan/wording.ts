@@ -83,7 +83,7 @@ export function failureProblems(
   { branch, queue }: QueueRules,
   commit: string,
   { failed, awaited, wentQuiet, refusal, clash }: CandidateJudgement,
-  logOf: (run: RunView) => string | undefined,
+  pageOf: (run: RunView) => string | undefined,
 ): Problem[] {
   if (clash) {
     const reason = `the branch ${quoted(clash)} is in the way: git can't have the queue's branches, \`slipway/queue/…\`, beside it`;
@@ -99,14 +99,14 @@ export function failureProblems(
   }
   return failed.slice(0, MAX_FAILURES_SHOWN).map(({ name, run, external }) => {
     const { outcome } = run ?? {};
-    const url = run ? logOf(run) : external?.url;
+    const url = run ? pageOf(run) : external?.url;
     const drift = driftOf(outcome)?.diff;
     const detail = drift ? clip(drift, MAX_LOG_CHARS) : outcome?.logTail.slice(-MAX_LOG_CHARS);
     return {
       cause: `It has left the merge queue, because ${quoted(name)} ${drift ? "found generated files out of date" : "failed"} ${where}.${outcome?.kind === "broken" ? ` ${outcome.problem.cause}` : ""}`,
       remedy: `Comment \`/rebase\` to see it on your branch, push a fix, and ${AGAIN}.`,
       ...(detail && { detail }),
-      ...(url && { link: { label: "The whole log", url } }),
+      ...(url && { link: { label: "The run", url } }),
     };
   });
 }

@@ -69,6 +69,7 @@ function lackOf(demand: Demand, facts: RuleFacts): Lack {
       return {
         cause: `requires ${count} approving ${count === 1 ? "review" : "reviews"}, and it has ${given}.`,
         remedy: "Ask people with write access to approve in a GitHub review; `/lgtm` doesn't count for this.",
+        liftedBy: { asked: "writers" },
       };
     }
     case "review-decision":
@@ -77,6 +78,7 @@ function lackOf(demand: Demand, facts: RuleFacts): Lack {
       return {
         cause: `requires ${demand.of}, and GitHub says that its reviews don't suffice.`,
         remedy: "Get the approving reviews that GitHub's merge box asks for.",
+        liftedBy: { asked: "writers" },
       };
     case "resolved-threads":
       if (facts.unresolvedThreads === undefined) return cannotJudge("resolved conversations");
@@ -84,6 +86,7 @@ function lackOf(demand: Demand, facts: RuleFacts): Lack {
       return {
         cause: `requires resolved conversations, and it has ${facts.unresolvedThreads} unresolved.`,
         remedy: "Resolve them, and comment `/merge` if nobody has.",
+        liftedBy: { author: true },
       };
     case "signatures":
       if (!facts.unsignedCommits) return cannotJudge("a signature on every commit");
@@ -91,10 +94,15 @@ function lackOf(demand: Demand, facts: RuleFacts): Lack {
       return {
         cause: `requires signed commits, and GitHub can't verify ${listed(facts.unsignedCommits.map((sha) => quoted(shortSha(sha))))}.`,
         remedy: "Sign the commits with a key that GitHub knows, and push again.",
+        liftedBy: { author: true },
       };
     case "up-to-date":
       if (!facts.isBehind) return undefined;
-      return { cause: "requires it to be up to date with its base.", remedy: "Comment `/rebase`." };
+      return {
+        cause: "requires it to be up to date with its base.",
+        remedy: "Comment `/rebase`.",
+        liftedBy: { author: true },
+      };
     case "check":
       return lackOfCheck(demand, facts);
     case "unknown":
@@ -105,7 +113,7 @@ function lackOf(demand: Demand, facts: RuleFacts): Lack {
 export const rulesetProblems = (name: string, demands: Demand[], facts: RuleFacts): Problem[] =>
   demands
     .flatMap((demand) => lackOf(demand, facts) ?? [])
-    .map(({ cause, remedy }) => ({ cause: `The ruleset ${quoted(name)} ${cause}`, remedy }));
+    .map((lack) => ({ ...lack, cause: `The ruleset ${quoted(name)} ${lack.cause}` }));
 
 /** The merge queue's push also bypasses classic protection's reviews. Null means that no review is required. */
 export function classicReviewProblems(decision: RuleFacts["reviewDecision"]): Problem[] {
@@ -115,5 +123,11 @@ export function classicReviewProblems(decision: RuleFacts["reviewDecision"]): Pr
   }
   if (decision !== "REVIEW_REQUIRED") return [];
   const cause = "The branch's protection requires more approving reviews.";
-  return [{ cause, remedy: "Get those that GitHub's merge box asks for; `/lgtm` doesn't count for this." }];
+  return [
+    {
+      cause,
+      remedy: "Get those that GitHub's merge box asks for; `/lgtm` doesn't count for this.",
+      liftedBy: { asked: "writers" },
+    },
+  ];
 }

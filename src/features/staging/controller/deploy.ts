@@ -187,6 +187,6 @@ async function readyAfter(
   { notes: remarks, runsIn }: Extract<Progress, { state: "ready" }>,
 ): Promise<StagingStatus> {
   await environments.dropRendering(lease, ref);
-  const attempt = { ...attemptOf(status), serving: undefined, paused: undefined };
+  const attempt = { ...attemptOf(status), serving: undefined, lastReady: undefined, paused: undefined };
   return { ...attempt, phase: "ready", links, notes, remarks, runsIn, readyAtMs: Date.now() };
 }

@@ -122,6 +122,7 @@ async function begin(
     cluster: earlier?.cluster,
     paused: earlier?.paused,
     serving: earlier?.phase === "ready" ? (earlier.trouble ? [] : [earlier.sha]) : earlier?.serving,
+    lastReady: earlier?.phase === "ready" ? { sha: earlier.sha, links: earlier.links } : earlier?.lastReady,
     inLineSinceMs: earlier?.inLineSinceMs,
     inspection: earlier?.id === id ? earlier.inspection : undefined,
   };

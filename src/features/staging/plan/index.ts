@@ -75,8 +75,9 @@ export const grantsOnShow = ({ record, stagingStatus: status }: PullState): Cont
 
 /** What one phase hands on to the next. */
 export function attemptOf(status: Attempted): Attempted {
-  const { id, sha, by, namespace, cluster, serving, inLineSinceMs, inspection, paused, cannotPause } = status;
-  return { id, sha, by, namespace, cluster, serving, inLineSinceMs, inspection, paused, cannotPause };
+  const { id, sha, by, namespace, cluster, serving, lastReady, inLineSinceMs, inspection, paused, cannotPause } =
+    status;
+  return { id, sha, by, namespace, cluster, serving, lastReady, inLineSinceMs, inspection, paused, cannotPause };
 }
 
 export function deploymentState(shown: ShownDeployment, status: StagingStatus): DeploymentState | undefined {

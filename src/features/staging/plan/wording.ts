@@ -128,6 +128,7 @@ function phaseText(facts: StagingFacts, spec: DeploySpec | undefined): Part[] {
         problemList(status.problems, LIST_BYTES),
         whoseKeys(spec, status.problems),
         stillServing(status),
+        bullets(fitting(linkLines(servingLinks(status)), 12_000)),
         status.serving && wayIn(facts),
         status.resumable && "Should it stop crashing within `staging.timeout`, the deployment goes on by itself.",
         `Comment ${commandOf(spec)} to try again, or \`/undeploy-staging\` to remove whatever is there.`,
@@ -195,7 +196,14 @@ function headline(status: Phase<"ready">): string {
   return `🔻 ${isLasting ? `${mention(status.by)}, ` : ""}**${sha} is down in staging**, in ${place}, since ${since}.`;
 }
 
-function stillServing({ serving, sha, cluster, paused, outage }: Attempted): Part {
+/** The links of the earlier commit that still answers at them. */
+export const servingLinks = ({ serving, lastReady, paused, outage }: Attempted): Record<string, string> =>
+  lastReady && serving?.includes(lastReady.sha) && !paused && !outage?.isLasting ? lastReady.links : {};
+
+const linkLines = (links: Record<string, string>) => Object.entries(links).map(([label, url]) => link(label, url));
+
+/** Plain text with `code spans`, for the page too. */
+export function stillServing({ serving, sha, cluster, paused, outage }: Attempted): string | undefined {
   if (paused) return "The environment is paused.";
   if (!serving || !cluster || outage?.isLasting) return undefined;
   const earlier = serving.filter((each) => each !== sha).map(commit);
@@ -212,7 +220,7 @@ function readyText(facts: StagingFacts, spec: DeploySpec | undefined, status: Ph
   const config = spec?.id === status.id ? spec.config : undefined;
   // An adopted environment's links and notes are only in the spec.
   const { links, notes } = config ?? status;
-  const lines = [...Object.entries(links).map(([label, url]) => link(label, url)), ...notes.map(sentence)];
+  const lines = [...linkLines(links), ...notes.map(sentence)];
   const remarks = fitting((status.remarks ?? []).map(sentence), 8000);
   const trouble = !status.paused && status.trouble;
   // With a newer spec, the update is about to begin.

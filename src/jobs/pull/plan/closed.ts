@@ -17,11 +17,7 @@ export function planClosed(
     state,
     features.map((feature) => ({ feature, plan: (now) => feature.planClosed?.(now) })),
   );
-  const writes: Write[] = [
-    { type: "record", patch: joint.patch },
-    planHistory(state, history, undefined),
-    ...joint.writes,
-  ];
+  const writes: Write[] = [{ type: "record", patch: joint.patch }, planHistory(state, history), ...joint.writes];
   if (joint.isInterrupted) return { writes, next: { do: "reread" } };
   return {
     writes: [

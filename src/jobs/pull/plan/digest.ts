@@ -6,7 +6,6 @@ import type { ListedPull, OwnWrites } from "../../../github/changes.ts";
 import { latestAttempts } from "../../../policy/checks/standing-checks.ts";
 import type { ExternalCheck, Pull } from "../../../policy/facts.ts";
 import { hashOf } from "../../../policy/hash.ts";
-import type { Overview } from "../../../policy/overview.ts";
 import type { Digest } from "../../../store/repos.ts";
 import { footingOf } from "../../base/plan/footing.ts";
 
@@ -43,18 +42,18 @@ export function changeOf(listed: ListedPull, digest: Digest): "changed" | "spoke
   return listed.updatedAt > digest.until ? "spoken" : undefined;
 }
 
-export function planDigest(state: AssessedState, checks: ExternalCheck[], overview: Overview) {
+export function planDigest(state: AssessedState, checks: ExternalCheck[]) {
   const { record, thread, requiredChecks } = state;
   const own = runChecksOf(state);
   const outstanding = outstandingChecks(checks, [
     ...requiredChecks.filter((name) => !own.includes(name)),
     ...(record.expected?.awaited ?? []),
   ]);
-  const { mergeWanted, blockerCount } = overview;
+  const { merge, blockers } = state.assessment;
   return {
     reviews: reviewsHash(thread.reviews),
     checks: outstanding > 0 ? checksHash(checks) : undefined,
-    awaitsMerge: record.active && mergeWanted && blockerCount > 0 && blockerCount <= outstanding,
+    awaitsMerge: record.active && merge !== undefined && blockers.length > 0 && blockers.length <= outstanding,
     footing: footingOf(state),
   };
 }

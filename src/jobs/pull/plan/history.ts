@@ -1,46 +1,34 @@
 // Keeps a pull request's history up to date, within bounds.
 
-import type { PullState } from "../../../features/shared/plan/state.ts";
-import { unique } from "../../../lib/collections.ts";
-import { hasName } from "../../../lib/text/patterns.ts";
-import { clip } from "../../../lib/text/words.ts";
-import type { Assessment } from "../../../policy/assess.ts";
+import type { FeaturePlan } from "../../../features/shared/feature.ts";
+import { waiverText } from "../../../features/shared/plan/run-reports.ts";
+import type { AssessedState, PullState } from "../../../features/shared/plan/state.ts";
 import type { JudgedCheck } from "../../../policy/checks/checks.ts";
 import type { Pull } from "../../../policy/facts.ts";
 import type { CheckAttempt, CommandRecord, CommitHistory, Overview, PullHistory } from "../../../policy/overview.ts";
-import { secondsTaken } from "../../../policy/runs/planner.ts";
+import { secondsTaken, stateOf } from "../../../policy/runs/planner.ts";
+import { resultOf } from "../../../policy/runs/records.ts";
+import { bareOverview, overviewOf } from "./overview.ts";
 import type { Write } from "./writes.ts";
 
 const MAX_COMMITS = 15;
 const MAX_ATTEMPTS = 150;
 const MAX_COMMANDS = 200;
-const MAX_BLOCKERS = 6;
 
-/** A closed pull request has no assessment. */
-function overviewOf(pull: Pull, assessment: Assessment | undefined): Overview {
-  const { number, title, author, state, draft, head, baseBranch, labels, createdAt } = pull;
-  const blockers = assessment?.blockers ?? [];
-  const asked = assessment && !draft ? [...pull.requestedReviewers, ...pull.assignees] : [];
-  return {
-    ...{ number, title, author, state, draft, head, baseBranch, createdAt },
-    labels: assessment?.labels.resulting ?? labels,
-    blockers: blockers
-      .slice(0, MAX_BLOCKERS)
-      .map(({ cause, remedy }) => ({ cause: clip(cause, 400), remedy: clip(remedy, 400) })),
-    blockerCount: blockers.length,
-    mergeWanted: assessment?.merge !== undefined,
-    waitsFor: unique(
-      asked
-        .filter((login) => !hasName([author, ...(assessment?.lgtm.by ?? [])], login))
-        .map((login) => login.toLowerCase()),
-    ),
+/** A waived check keeps the result that it had, and the waiver follows it. */
+function attemptsOf({ name, state, counts, attemptId, run, external, waiver }: JudgedCheck): CheckAttempt[] {
+  const check = { name, optional: !counts };
+  const { outcome } = run ?? {};
+  const attempt: CheckAttempt = {
+    ...{ ...check, attemptId, runId: run?.id, url: external?.url },
+    state: !waiver ? state : run ? stateOf({ ...run, waiver: undefined }) : (external?.state ?? "pending"),
+    seconds: outcome?.kind === "exited" ? Math.round(secondsTaken(outcome)) : undefined,
+    isBroken: outcome && resultOf(outcome) === "broken" ? true : undefined,
+    excuse: external?.skipped ? "Skipped" : state === "passed" && !(run || external) ? "Not needed" : undefined,
   };
-}
-
-function attemptOf({ name, state, counts, attemptId, run, external }: JudgedCheck): CheckAttempt {
-  const outcome = run?.outcome?.kind === "exited" ? run.outcome : undefined;
-  const seconds = outcome && Math.round(secondsTaken(outcome));
-  return { name, state, optional: !counts, attemptId, runId: run?.id, url: external?.url, seconds };
+  if (!waiver) return [attempt];
+  const waived: CheckAttempt = { ...check, attemptId: "waived", state: "passed", excuse: waiverText(waiver) };
+  return attempt.state === "pending" ? [waived] : [attempt, waived];
 }
 
 const ended = (attempt: CheckAttempt): CheckAttempt =>
@@ -64,20 +52,24 @@ function withCommands(earlier: CommandRecord[], added: CommandRecord[]): Command
   return [...all.values()].sort((a, b) => a.at - b.at).slice(-MAX_COMMANDS);
 }
 
+/** A closed pull request has no checks to judge. */
+interface Standing {
+  overview: Overview;
+  checks?: JudgedCheck[];
+}
+
 export function nextHistory(
   before: PullHistory | undefined,
-  pull: Pull,
-  assessment: Assessment | undefined,
+  { readAt }: Pull,
+  { overview, checks }: Standing,
   commands: CommandRecord[],
 ): PullHistory {
   const commits = before?.commits ?? [];
-  const head = commits.find(({ sha }) => sha === pull.head) ?? { sha: pull.head, seenAt: pull.readAt, checks: [] };
+  const head = commits.find(({ sha }) => sha === overview.head) ?? { sha: overview.head, seenAt: readAt, checks: [] };
   const over = (commit: CommitHistory) => ({ ...commit, checks: withAttempts(commit.checks, []) });
-  const current = assessment
-    ? { ...head, checks: withAttempts(head.checks, assessment.checks.map(attemptOf)) }
-    : over(head);
+  const current = checks ? { ...head, checks: withAttempts(head.checks, checks.flatMap(attemptsOf)) } : over(head);
   return {
-    overview: overviewOf(pull, assessment),
+    overview,
     commits: [...commits.filter((commit) => commit !== head).map(over), current].slice(-MAX_COMMITS),
     commands: withCommands(before?.commands ?? [], commands),
   };
@@ -85,13 +77,19 @@ export function nextHistory(
 
 /** The record holds commands only until they are saved in the history. */
 export const planHistory = (
-  { pull, record }: PullState,
+  state: PullState | AssessedState,
   before: PullHistory | undefined,
-  assessment: Assessment | undefined,
-) =>
-  ({
+  progress?: FeaturePlan["progress"],
+) => {
+  const { pull, record } = state;
+  const standing =
+    "assessment" in state
+      ? { overview: overviewOf(state, progress), checks: state.assessment.checks }
+      : { overview: bareOverview(pull) };
+  return {
     type: "history",
     before,
-    history: nextHistory(before, pull, assessment, record.commands ?? []),
+    history: nextHistory(before, pull, standing, record.commands ?? []),
     after: { commands: undefined },
-  }) satisfies Write;
+  } satisfies Write;
+};

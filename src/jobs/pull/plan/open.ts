@@ -30,9 +30,9 @@ export function planOpen(status: Status, { missed }: News, purpose: Purpose | un
   );
   const state = patched(assessed, features.patch);
   const { pull, record, config, assessment, own, contents } = state;
-  const history = planHistory(state, status.history, assessment);
+  const history = planHistory(state, status.history, features.progress);
   const saves: Write[] = [{ type: "record", patch: { ...patch, ...features.patch } }, history];
-  const digest: Write = { type: "digest", digest: planDigest(state, status.checks.external, history.history.overview) };
+  const digest: Write = { type: "digest", digest: planDigest(state, status.checks.external) };
 
   if (record.ticket && purpose === "land") {
     const leading = inTheLead(own, pull.number, { name: GATE_CHECK, state: "success" });

@@ -48,31 +48,34 @@ export const namesVoter = (status: string, login: string): boolean =>
         .includes(plain(login)),
   );
 
-/** What happens next, and what stands in the way. Shared by the status comment and the gate's check. */
-function gateSummary(
-  snapshot: PullSnapshot,
-  { blockers, steady, merge, lgtm, refusal }: Assessment,
-  progress?: FeaturePlan["progress"],
-): string {
-  const { pull, config, mergedByGitHub } = snapshot;
-  const head = code(shortSha(pull.head));
-  const toPass = steady.toPass.map((name) => code(clip(name, 60)));
-  const votes = lgtm.by.length > 0 && `${VOTES}${listed(lgtm.by.map(plain))}.`;
-  if (progress) return paragraphs(progress.text, votes);
+/** Shared by the status comment, the gate's check and the pull request's page. */
+export function nextStep({ config, mergedByGitHub }: PullSnapshot, { blockers, merge, refusal }: Assessment): string {
   const asked = merge?.by ? `, as ${plain(merge.by)} asked` : "";
   const mayAsk = !mergedByGitHub && leastRole(MERGE, config) !== "off";
   const mergeIt = config.merge.queue ? "put it in the merge queue" : "merge it";
   return paragraphs(
-    blockers.length > 0 ? `⏳ **${head} can't be merged yet.**` : `✅ **Nothing blocks ${head}.**`,
-    problemList(steady.problems, 18_000),
-    toPass.length > 0 && `Checks that must pass: ${listed(toPass, "and", 30)}.`,
-    votes,
     mergedByGitHub && !config.merge.queue && problemText(mergedByGitHub),
     merge &&
       (refusal && blockers.length === 0
         ? problemText({ cause: `GitHub refuses the merge: ${refusal}.`, remedy: "Slipway keeps trying." })
         : `Slipway will ${mergeIt}${blockers.length > 0 ? " once nothing blocks it" : " now"}${asked}.`),
     !merge && blockers.length === 0 && mayAsk && `Comment \`/merge\` to ${mergeIt}.`,
+  );
+}
+
+/** What stands in the way, and what happens next. */
+function gateSummary(snapshot: PullSnapshot, assessment: Assessment, progress?: FeaturePlan["progress"]): string {
+  const { blockers, steady, lgtm } = assessment;
+  const head = code(shortSha(snapshot.pull.head));
+  const toPass = steady.toPass.map((name) => code(clip(name, 60)));
+  const votes = lgtm.by.length > 0 && `${VOTES}${listed(lgtm.by.map(plain))}.`;
+  if (progress) return paragraphs(progress.text, votes);
+  return paragraphs(
+    blockers.length > 0 ? `⏳ **${head} can't be merged yet.**` : `✅ **Nothing blocks ${head}.**`,
+    problemList(steady.problems, 18_000),
+    toPass.length > 0 && `Checks that must pass: ${listed(toPass, "and", 30)}.`,
+    votes,
+    nextStep(snapshot, assessment),
   );
 }
 

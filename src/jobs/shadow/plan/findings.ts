@@ -62,7 +62,7 @@ function labelFindings(state: AssessedState, evidence: Evidence): Finding[] {
       "lgtm",
       LGTM_LABEL,
       [`Slipway counts a vote by ${listed(lgtm.by)} for this version.`],
-      [...missingVotes(state), ...causes(requestedChangesProblems(lgtm)), ...refused(evidence, /^\/lgtm/i)],
+      [...missingVotes(state), ...causes(requestedChangesProblems(lgtm, [])), ...refused(evidence, /^\/lgtm/i)],
       hasOld(evidence, "lgtm") && lgtm.outdated.length === 0,
     ),
     ...compare(

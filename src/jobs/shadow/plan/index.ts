@@ -70,7 +70,7 @@ export function watchOpen(status: Status, { missed }: News, isMerged: boolean): 
     })),
   );
   const { pull, record, assessment, settings } = assessed;
-  const history = planHistory(assessed, status.history, assessment);
+  const history = planHistory(assessed, status.history);
   const evidence = { checks: status.checks.external, commands: history.history.commands, earlier: missed.history };
   const found = isMerged ? [] : findingsWhileOpen(assessed, evidence);
   const followed = followFindings(record.shadow?.findings ?? [], found, pull, settings.shadowGraceSeconds);
@@ -97,7 +97,7 @@ export function watchOpen(status: Status, { missed }: News, isMerged: boolean): 
     writes: [
       { type: "record", patch: { ...planned, ...memory, labels } },
       history,
-      { type: "digest", digest: planDigest(assessed, status.checks.external, history.history.overview) },
+      { type: "digest", digest: planDigest(assessed, status.checks.external) },
     ],
     requeueInMs: soonest(
       requeueInMs,
@@ -116,6 +116,6 @@ export function watchClosed(state: PullState, history: PullHistory | undefined):
   return {
     deeds: unknownTo(state, deeds),
     disagreements: followFindings(record.shadow?.findings ?? [], [], pull, 0).changed,
-    writes: [{ type: "record", patch: memory }, planHistory(state, history, undefined)],
+    writes: [{ type: "record", patch: memory }, planHistory(state, history)],
   };
 }
