@@ -1,4 +1,4 @@
-# Sample Prometheus rules; docs/operating.md explains the metrics. They assume one Slipway, scraped as the job "slipway".
+# Sample Prometheus rules; docs/operating/running.md explains the metrics. They assume one Slipway, scraped as the job "slipway".
 # For the Prometheus Operator, this is the spec of a PrometheusRule.
 groups:
   - name: slipway

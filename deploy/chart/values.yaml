@@ -1,4 +1,4 @@
-# docs/installing.md explains these.
+# docs/operating/installing.md explains these.
 
 image:
   repository: "" # Required: where you pushed the image
@@ -34,7 +34,7 @@ staging:
   clusterKinds: [] # Cluster-scoped kinds that it may stage here, such as CustomResourceDefinition
   apiGroups: [] # Groups of the custom resources that it may stage here, such as cert-manager.io
 
-# Throwaway clusters, as docs/clusters.md explains. Without `grants.clusterTemplates`, every repository gets vCluster.
+# Throwaway clusters, as docs/using/clusters.md explains. Without `grants.clusterTemplates`, every repository gets vCluster.
 clusters:
   enabled: false # It takes the rights of `staging.onThisCluster`, and so turns that on too
   apiGroups: [] # Groups of the custom resources that templates make, such as cluster.x-k8s.io
@@ -70,7 +70,7 @@ metrics:
   enabled: true
   port: 9090
 
-# Who may call the pods of the release's namespace. docs/network.md explains it, and what jobs may reach.
+# Who may call the pods of the release's namespace. docs/operating/security.md explains it, and what jobs may reach.
 networkPolicy:
   enabled: true
   wholeNamespace: true # Also pods that aren't the chart's, such as your Redis. Turn it off in a shared namespace

@@ -4,6 +4,7 @@ import { jsonSchemaText } from "../../src/config/json-schema.ts";
 import { CONFIG_SCHEMA } from "../../src/jobs/features.ts";
 import { commandTable } from "./command-table.ts";
 import { keyReference } from "./key-reference.ts";
+import { settingReference } from "./setting-reference.ts";
 
 const START = "<!-- Made by `npm run docs`. Edit the source, not this. -->";
 const END = "<!-- End of what `npm run docs` makes. -->";
@@ -20,6 +21,7 @@ function pageWith(path: string, part: string): [string, string] {
 /** Each file's path, with what it should hold. */
 export const generatedFiles = (): [string, string][] => [
   ["slipway.schema.json", jsonSchemaText(CONFIG_SCHEMA)],
-  pageWith("docs/commands.md", commandTable()),
-  pageWith("docs/configuration.md", keyReference()),
+  pageWith("docs/using/commands.md", commandTable()),
+  pageWith("docs/using/configuration.md", keyReference()),
+  pageWith("docs/operating/server.md", settingReference()),
 ];

@@ -1,4 +1,4 @@
-import { readdirSync, readFileSync } from "node:fs";
+import { existsSync, readdirSync, readFileSync } from "node:fs";
 import { Ajv } from "ajv";
 import { describe, expect, it } from "vitest";
 import { parse, stringify } from "yaml";
@@ -23,13 +23,33 @@ it.each(generatedFiles())("%s is up to date", (path, text) => {
   expect(content(read(path)), `${path} is stale. Run \`npm run docs\`.`).toEqual(content(text));
 });
 
-describe("the manual's examples", () => {
-  const pages = ["README.md", ...readdirSync(inRepository("docs")).map((name) => `docs/${name}`)];
-  const examples = pages
-    .filter((page) => page.endsWith(".md"))
-    .flatMap((page) =>
-      [...read(page).matchAll(/^( *)```ya?ml\n([\s\S]*?)^\1```/gm)].map(([, , text]) => ({ page, text })),
+const pages = [
+  ...["README.md", "CONTRIBUTING.md", "SECURITY.md"],
+  ...readdirSync(inRepository("docs"), { recursive: true }).map((name) => `docs/${name}`),
+].filter((page) => page.endsWith(".md"));
+
+it.each([...pages, "CHANGELOG.md"])("every link in %s leads to a file and a heading that exist", (page) => {
+  const anchorsOf = (url) =>
+    [...readFileSync(url, "utf8").matchAll(/^#+ (.*)/gm)].map(
+      ([, heading]) =>
+        `#${heading
+          .toLowerCase()
+          .replace(/[^\w -]/g, "")
+          .replaceAll(" ", "-")}`,
     );
+  const broken = [...read(page).matchAll(/\]\((?!https?:)([^)\s]+)\)/g)]
+    .map(([, target]) => target)
+    .filter((target) => {
+      const url = new URL(target, inRepository(page));
+      return !existsSync(url) || (url.hash && !anchorsOf(url).includes(url.hash));
+    });
+  expect(broken).toEqual([]);
+});
+
+describe("the manual's examples", () => {
+  const examples = pages.flatMap((page) =>
+    [...read(page).matchAll(/^( *)```ya?ml\n([\s\S]*?)^\1```/gm)].map(([, , text]) => ({ page, text })),
+  );
   const has = (text, names) => names.some((name) => new RegExp(`^${name}:`, "m").test(text));
   const tops = keys.map(({ name }) => name).filter((name) => !name.includes("."));
   // An OWNERS file has `labels` too, and the chart's values have `staging`.
@@ -46,7 +66,7 @@ describe("the manual's examples", () => {
   });
 
   it("grant each recipe what it asks for", () => {
-    const inRecipes = ({ page }) => page === "docs/recipes.md";
+    const inRecipes = ({ page }) => page === "docs/using/configuration.md";
     const recipes = configs.filter(inRecipes).map(({ text }) => validateConfig(CONFIG_SCHEMA, fileOf(text)));
     expect(recipes).toHaveLength(2);
     for (const [index, { jobs, codegen, staging }] of recipes.entries()) {

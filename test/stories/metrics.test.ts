@@ -73,7 +73,7 @@ it("shows a backlog without workers, a command's way through, and the loss of Re
 
   const served = namesIn(worked.text, /^# TYPE (slipway_\w+)/gm);
   const namedBy = async (path) => namesIn(await readFile(path, "utf8"), /\b(slipway_\w+?)(_bucket)?\b/g);
-  expect(await namedBy("docs/operating.md")).toEqual(served);
+  expect(await namedBy("docs/operating/running.md")).toEqual(served);
   const alerted = await namedBy("deploy/alerts.yaml");
   expect(alerted).toContain("slipway_redis_up");
   expect(served).toEqual(expect.arrayContaining(alerted));
