@@ -28,16 +28,17 @@ export interface MergedPull {
   author: string;
   labels: string[];
   headBranch: string;
+  head: string;
 }
 
-interface Queried extends Record<"title" | "body" | "state" | "headRefName", string> {
+interface Queried extends Record<"title" | "body" | "state" | "headRefName" | "headRefOid", string> {
   number: number;
   author: Actor;
   labels: { nodes: { name: string }[] };
 }
 
 const IN_A_QUERY = 50;
-const FIELDS = `number state title body headRefName author ${ACTOR} labels(first: 100) { nodes { name } }`;
+const FIELDS = `number state title body headRefName headRefOid author ${ACTOR} labels(first: 100) { nodes { name } }`;
 
 async function queryPulls({ octokit, at }: Client, numbers: number[]): Promise<Queried[]> {
   const pulls = numbers.map((number) => `p${number}: pullRequest(number: ${number}) { ${FIELDS} }`).join(" ");
@@ -63,8 +64,8 @@ export async function readMergedPulls(api: Client, wanted: number[]): Promise<Me
     pulls.push(...(await queryPulls(api, numbers.slice(at, at + IN_A_QUERY))));
   return pulls
     .filter(({ state }) => state === "MERGED")
-    .map(({ number, title, body, author, labels, headRefName: headBranch }) => ({
-      ...{ number, title, body, headBranch },
+    .map(({ number, title, body, author, labels, headRefName: headBranch, headRefOid: head }) => ({
+      ...{ number, title, body, headBranch, head },
       author: userFrom(author)?.login ?? "ghost",
       labels: labels.nodes.map(({ name }) => name),
     }));

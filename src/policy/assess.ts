@@ -63,6 +63,8 @@ export interface Assessment {
   lacksOnlyChecks: boolean;
   /** Who can lift a blocker. Lower case. */
   waitsFor: string[];
+  /** The same with teams in place of their members, whom GitHub shows only to the organisation. */
+  waitsForNames: string[];
   /** What features add to the status comment, as Markdown. */
   sections: string[];
   /** Why GitHub refuses the merge although nothing blocks it. */
@@ -198,16 +200,15 @@ export function assess(facts: GateInputs): Assessment {
   const isUnread = (login: string) => !facts.roles.has(login.toLowerCase());
   const parties = {
     author: pull.author,
-    asked: [
-      ...pull.requestedReviewers,
-      ...pull.assignees,
-      ...(facts.groups?.requested ?? []),
-      ...contributions.flatMap(({ asks = [] }) => asks),
-    ],
+    asked: [...pull.requestedReviewers, ...pull.assignees, ...contributions.flatMap(({ asks = [] }) => asks)],
     awaitingChanges: resting,
     canVote: (login: string) => (mayVote(login) || isUnread(login)) && !hasName(lgtm.by, login),
     canWrite: (login: string) => hasWriteAccess(login) || isUnread(login),
   };
+  // Nobody is to review work in progress.
+  const turns = inProgress ? pullProblems(pull, []) : blockers;
+  const inPerson = waitsFor(turns, parties);
+  const everyone = waitsFor(turns, { ...parties, asked: [...parties.asked, ...(facts.groups?.requested ?? [])] });
   return {
     lgtm,
     labels,
@@ -217,8 +218,8 @@ export function assess(facts: GateInputs): Assessment {
     blockers,
     steady: steadyBlockers(blockers, checks, facts.requiredChecks),
     lacksOnlyChecks: blockers.length === problemsOfChecks.length,
-    // Nobody is to review work in progress.
-    waitsFor: waitsFor(inProgress ? pullProblems(pull, []) : blockers, parties),
+    waitsFor: everyone,
+    waitsForNames: everyone.length > inPerson.length ? [...inPerson, ...pull.requestedTeams] : inPerson,
     sections: contributions.flatMap(({ status }) => status || []),
     merge: wanted && !facts.mergedByGitHub && typeof method === "string" ? { by: request?.author, method } : undefined,
   };

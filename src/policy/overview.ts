@@ -19,6 +19,8 @@ export interface Overview {
   mergeWanted: boolean;
   /** Who can lift a blocker. Lower case. */
   waitsFor: string[];
+  /** The same for showing, with teams in place of their members. */
+  waitsForNames?: string[];
   /** What happens next, in the status comment's own Markdown. */
   next?: string;
   /** Set while it is in the merge queue, with the gate's title. */

@@ -34,7 +34,7 @@ const owners = (file, path = "OWNERS") => causes(validateOwnersFile(path, Buffer
 const manifest = (rest) =>
   thrownBy(() => parseManifests(`apiVersion: v1\nkind: Pod\nmetadata: {name: a}\n${rest}`, "a.yml", 1e7));
 async function junit(inner) {
-  const reports = new TestReports([], ".");
+  const reports = new TestReports([]);
   await buffer(reports.reading("a.xml", Readable.from([Buffer.from(`<testsuite>${inner}</testsuite>`)])));
   return reports.notes.join();
 }

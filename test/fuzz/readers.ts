@@ -129,9 +129,10 @@ export const READERS = {
   }),
 
   junit: property(100, fc.tuple(saved(damaged(JUNIT, XML_SYNTAX)), fc.nat(400)), async ([bytes, cut]) => {
-    const reports = new TestReports([], ".");
+    const reports = new TestReports([]);
     const chunks = Readable.from([bytes.subarray(0, cut), bytes.subarray(cut)]);
     assert.deepEqual(await buffer(reports.reading("junit.xml", chunks)), bytes);
+    await reports.locate(".", async () => ({ has: () => true, goModules: new Map([["example.org/op", "."]]) }));
     assertClear(reports.notes.map((cause) => ({ cause, remedy: "None." })));
     const { failedCount = 0, total = 0 } = reports.summary ?? {};
     assert.ok(failedCount <= total);

@@ -5,6 +5,7 @@ import { approvalGate } from "../../src/features/approval/plan/index.ts";
 import { CONFIG_SCHEMA } from "../../src/jobs/features.ts";
 import { assess } from "../../src/policy/assess.ts";
 import { commandStateOf } from "../../src/policy/command-log.ts";
+import { newRecord } from "../../src/store/pull-record.ts";
 import { EVERYBODY, ownersIndex } from "./owners/support.ts";
 
 const [OLD, HEAD] = ["a", "b"].map((digit) => digit.repeat(40));
@@ -15,7 +16,7 @@ const sha = fc.constantFrom(OLD, HEAD);
 
 const worlds = fc.record({
   lgtm: fc.integer({ min: 0, max: 2 }),
-  approvers: fc.option(fc.subarray(["ada", "mira"], { minLength: 1 }), { nil: undefined }),
+  approvers: fc.option(fc.subarray(["ada", "mira"], { minLength: 1 }), { nil: undefined, freq: 2 }),
   ...{ requested: some, assignees: fc.subarray(["wes", ...PEOPLE], { maxLength: 1 }), team: some },
   deeds: fc.array(
     fc.record({ author: fc.constantFrom(...PEOPLE), type: fc.constantFrom("lgtm", "approve", "hold"), sha }),
@@ -29,7 +30,13 @@ function gateOf({ lgtm, approvers, requested, assignees, team, deeds, objections
   const config = CONFIG_SCHEMA.parse({ approval: { lgtm, strict: true } });
   const pull = {
     ...{ number: 1, author: "wes", title: "Mend it", body: "", head: HEAD, labels: [], createdAt: 1 },
-    ...{ requestedReviewers: requested, assignees, baseRepo: {} },
+    ...{
+      requestedReviewers: requested,
+      requestedTeams: ["harbour/pilots"],
+      assignees,
+      baseBranch: "main",
+      baseRepo: {},
+    },
   };
   const ledger = deeds.map((deed, id) => ({ kind: "comment", id, at: 20 + id, ...deed }));
   const reviews = objections.map((each) => ({ ...each, id: 99, at: 10, state: "changes_requested" }));
@@ -46,7 +53,7 @@ function gateOf({ lgtm, approvers, requested, assignees, team, deeds, objections
     ...{
       comparison: { changedFiles: ["a.go"], conflicts: [] },
       mergeMethods: ["merge"],
-      labelMemory: { kept: [], offered: [] },
+      labelMemory: newRecord(0, true).labels,
     },
     ...{ configProblems: [], doubts: [], contributions: [], recordedSince: 0 },
     checks: [{ name: "build", state: build, source: "status", attempt: 1 }],

@@ -27,7 +27,7 @@ describeInBrowser("the pages and the thread", () => {
       return read(`${home(pr.repository)}/pulls/${pr.number}`);
     }
     const waitsFor = async (pr) =>
-      /Waits for ((?:\w+(?:, | and ))*\w+)/
+      /Waits for ((?:[\w/]+(?:, | and ))*[\w/]+)/
         .exec(await pageOf(pr))?.[1]
         .split(/, | and /)
         .sort() ?? [];
@@ -79,7 +79,8 @@ describeInBrowser("the pages and the thread", () => {
       await repo.api.teams.addOrUpdateRepoPermissionsInOrg({ ...team, ...repo.ref, permission: "push" });
       const { pr } = await stage.open(repo);
       await repo.api.pulls.requestReviewers({ ...pr.ref, team_reviewers: ["pilots"] });
-      expect((await waitsFor(pr)).filter((login) => login !== "ada")).toEqual(["wanda"]);
+      // Who is in a team is no business of a visitor's.
+      expect(await waitsFor(pr)).toEqual(["harbour/pilots"]);
       expect(await isOnListOf("wanda", pr)).toBe(true);
     });
 

@@ -39,9 +39,9 @@ async function askGitHub(api: Client, fromGit: Change[]): Promise<Change[]> {
     numbered.map(({ number }) => number),
   );
   // A rebased pull request is several commits.
-  let changes = [...groupBy(numbered, ({ number, sha }) => (pulls.has(number) ? String(number) : sha)).values()].map(
-    (parts) => withPull({ ...parts[0], files: parts.flatMap(({ files }) => files) }, pulls.get(parts[0].number)),
-  );
+  let changes = [
+    ...groupBy(numbered, ({ number, sha, head }) => (pulls.has(number) && !head ? String(number) : sha)).values(),
+  ].map((parts) => withPull({ ...parts[0], files: parts.flatMap(({ files }) => files) }, pulls.get(parts[0].number)));
   for (let hop = 0; hop < MAX_HOPS; hop++) {
     const originals = await pullsByNumber(
       api,

@@ -5,6 +5,7 @@ import { ancestry } from "../../git/history.ts";
 import type { Mirror } from "../../git/mirror.ts";
 import { draftRelease, hasRelease } from "../../github/releases.ts";
 import { fileReader } from "../../github/repository.ts";
+import { ProblemError } from "../../lib/problem.ts";
 import { matchesRef } from "../../lib/text/patterns.ts";
 import type { ReviewReport } from "../../manifests/findings.ts";
 import { problemsFrom } from "../shared/retry.ts";
@@ -45,7 +46,8 @@ async function draft(ctx: ReconcileContext, mirror: Mirror, review: Review, name
   const { ref, lease, log } = ctx;
   await ctx.assertUnmoved();
   const api = await ctx.github.repo(ref, lease);
-  const { config } = await loadConfig(ctx.configSchema, ref, fileReader(api));
+  const { config, problems } = await loadConfig(ctx.configSchema, ref, fileReader(api));
+  if (problems.length > 0) throw new ProblemError(...problems);
   if (!matchesRef(config.releaseNotes.draft, name) || (await hasRelease(api, name))) return;
   const tags = await mirror.tags();
   const sha = tags.find((tag) => nameOf(tag) === name)?.commit;

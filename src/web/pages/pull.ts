@@ -114,7 +114,8 @@ export async function pullPage(context: Context<RepoEnv>, site: Site): Promise<R
   if (!history) return notFoundPage(context, site);
 
   const { overview, commits, commands } = history;
-  const { number, title, author, baseBranch, head, createdAt, labels, waitsFor, queue, ejection } = overview;
+  const { number, title, author, baseBranch, head, createdAt, labels, queue, ejection } = overview;
+  const waitsFor = overview.waitsForNames ?? overview.waitsFor;
   const candidates = queue ? await candidatesWith(site, pull) : [];
   const unchecked =
     queue || ejection

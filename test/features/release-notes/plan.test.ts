@@ -1,5 +1,6 @@
 import { describe, expect, test } from "vitest";
-import { changesIn } from "../../../src/features/release-notes/plan/changes.ts";
+import { changesIn, originalIn } from "../../../src/features/release-notes/plan/changes.ts";
+import { withOriginal, withPull } from "../../../src/features/release-notes/plan/credit.ts";
 import { previousRelease } from "../../../src/features/release-notes/plan/previous.ts";
 import { sectionsOf } from "../../../src/features/release-notes/plan/sections.ts";
 import { upgradeOf } from "../../../src/features/release-notes/plan/upgrade.ts";
@@ -23,6 +24,11 @@ test.each([
   ["```release-note\r\nTides rise.\r\n```", "Tides rise."],
   ["<!--\n```release-note\nAn example\n```\n-->\n```release-note\nTides rise.\n```", "Tides rise."],
   ["**Release note**:\n```\nTides rise.\n```", "Tides rise."],
+  ["**Release note**:\n<!-- a hint -->\n```\nTides rise.\n```", "Tides rise."],
+  ["**Release note**:\n```release-note\nTides rise.\n```", "Tides rise."],
+  ["<summary>More</summary>\n```release-note Tides\nrise.\n```", "Tides\nrise."],
+  ["````release-note\nRun:\n```\nmake\n```\n````", "Run:\n```\nmake\n```"],
+  ["```release-note\nNONE\n```\n```release-note\nNONE\n```", "NONE"],
   ["```release-note NONE```", "NONE"],
   ["```release-note\nNONE```\n\nMore text", "NONE"],
   ["```release-note\n\n```", undefined],
@@ -134,6 +140,18 @@ test("a word inside another mentions nothing, and one change to many resources i
   expect(notesMarkdown({ to, sections: [], upgrade })).toContain(
     "no note mentions\n\n- `status.id` of `ports` and `berths` in `example.org/v1`: It is shorter.",
   );
+});
+
+test("a branch's version names no original, a topic in brackets stays, and no action is no action", () => {
+  expect([originalIn("", "wes/backport-4-18"), originalIn("", "harbour/backport-4-to-main")]).toEqual([undefined, 4]);
+  const [{ entries }] = sectionsOf([change("[IPv6] Support it"), change("x", noted("No action required."))], []);
+  expect(entries).toMatchObject([{ text: "[IPv6] Support it" }, { needsAction: false }]);
+});
+
+test("a number that isn't this repository's pull request credits nobody", () => {
+  const pull = { title: "Another", body: "", author: "otto", labels: [], head: "b" };
+  expect(withPull(change("Theirs", { head: "a" }), pull)).toMatchObject({ title: "Theirs", number: undefined });
+  expect(withOriginal(change("Fix it", { original: 12 }), undefined).original).toBeUndefined();
 });
 
 test("a note stays text, and a long release is cut to fit with a word of it", () => {

@@ -5,7 +5,8 @@ import { releaseNoteIn } from "../../../policy/release-note.ts";
 import { type Change, originalIn } from "./changes.ts";
 
 export function withPull(change: Change, pull: MergedPull | undefined): Change {
-  if (!pull) return { ...change, number: undefined, original: undefined };
+  // A fork's history has its upstream's merges, whose numbers mean other pull requests here.
+  if (!pull || (change.head && change.head !== pull.head)) return { ...change, number: undefined, original: undefined };
   const { title, body, author, labels, headBranch } = pull;
   const original = originalIn(body, headBranch) ?? change.original;
   return { ...change, title, body, author, labels, hasLogin: true, original };
@@ -13,7 +14,7 @@ export function withPull(change: Change, pull: MergedPull | undefined): Change {
 
 /** The backport's own note stands, since it may have been written for the older branch. */
 export function withOriginal(change: Change, pull: MergedPull | undefined): Change {
-  if (!pull) return change;
+  if (!pull) return { ...change, original: undefined };
   const { title, body, author, labels, headBranch } = pull;
   return {
     ...{ ...change, title, author, labels: unique([...change.labels, ...labels]) },

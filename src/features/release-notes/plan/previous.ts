@@ -5,7 +5,8 @@ export const nameOf = ({ ref }: Tag): string => ref.replace("refs/tags/", "");
 /** `v` for `v1.2.0`, and `chart-` for `chart-1.2.0`. Undefined for a tag that names no version. */
 const seriesOf = (name: string): string | undefined => /^(.*?)\d+\.\d/.exec(name)?.[1];
 
-export const isPrerelease = (name: string): boolean => /\d\.\d+[-.]?(alpha|beta|rc|pre|dev)/i.test(name);
+export const isPrerelease = (name: string): boolean =>
+  /\d\.\d+[-.]?(alpha|beta|rc|pre|dev)|\d\.\d+\.\d+-[a-z]/i.test(name);
 
 /**
  * The release before `ancestry[0]`, which `tag` names if it is one. It is of the same series, and a full release

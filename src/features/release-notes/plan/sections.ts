@@ -40,7 +40,7 @@ const PREFIXES: [RegExp, Kind][] = [
   [/^(:seedling:|🌱|(chore|ci|build|tests?|refactor|style)(\(.*?\))?!?:)(\(deps\):)?/iu, "upkeep"],
 ];
 const BREAKS = /^(:warning:|⚠|\w+(\(.*?\))?!:)/u;
-const BRANCH_PREFIX = /^\[[^\]\s]*\d[^\]\s]*\]:? */;
+const BRANCH_PREFIX = /^\[(release[-/][\w.-]+|stable\/[\w.-]+|v?\d+\.(\d+|x)(\.x)?)\]:? */i;
 
 const DOCS = /(^|\/)(docs?|website|enhancements|examples?)\/|\.(md|adoc|rst)$/i;
 const UPKEEP =
@@ -67,7 +67,7 @@ function entryOf({ sha, number, original, author, hasLogin, labels, title, body 
   const note = releaseNoteIn(body);
   if (note ? saysNone(note) : hasName(labels, NO_NOTE_LABEL)) return undefined;
   const needsAction =
-    /action required/i.test(note ?? "") ||
+    /(?<!\bno )action required/i.test(note ?? "") ||
     hasName(labels, "release-note-action-required") ||
     BREAKS.test(title) ||
     /^BREAKING[ -]CHANGE:/m.test(body);

@@ -23,8 +23,14 @@ function spellings(words: string[], names: string[]): [first: number, last: numb
   );
 }
 
-function mentions(text: string, { crd, version, path }: CrdFinding): boolean {
-  const words = text.toLowerCase().match(/[a-z\d]+/g) ?? [];
+/** A note is cut at about this length where it is shown. */
+const wordsOf = ({ text }: Entry): string[] =>
+  text
+    .slice(0, 3000)
+    .toLowerCase()
+    .match(/[a-z\d]+/g) ?? [];
+
+function mentions(words: string[], { crd, version, path }: CrdFinding): boolean {
   const [plural = ""] = crd.split(".");
   const [resource] = spellings(words, [plural, plural.slice(0, -1), plural.slice(0, -2), plural.replace(/ies$/, "y")]);
   // A field may have its resource's name.
@@ -40,7 +46,7 @@ function mentions(text: string, { crd, version, path }: CrdFinding): boolean {
 export const upgradeOf = ({ crds, rbac, workloads, unreadable }: ReviewReport, entries: Entry[]): Upgrade => ({
   breaking: crds
     .filter(({ severity }) => severity === "breaking")
-    .map((finding) => ({ ...finding, isMentioned: entries.some(({ text }) => mentions(text, finding)) })),
+    .map((finding) => ({ ...finding, isMentioned: entries.some((entry) => mentions(wordsOf(entry), finding)) })),
   migrations: crds.filter(({ rule }) => MIGRATIONS.includes(rule)),
   permissions: rbac.filter(({ change }) => change === "gained"),
   workloads: workloads.filter(({ risk }) => risk === "high"),

@@ -110,6 +110,8 @@ export function notesMarkdown(notes: Notes, bytes = Infinity): string {
       `<sub>${from ? `From ${code(from.name)} (${shortSha(from.sha)}) to` : "All changes up to"} ${code(to.name)} (${shortSha(to.sha)}).</sub>`,
     );
   };
-  const whole = write(Infinity);
-  return Buffer.byteLength(whole) <= bytes ? whole : write(bytes / (sections.length + parts.length + 1));
+  // Only the longest lists are cut.
+  let text = write(Infinity);
+  for (let share = bytes; Buffer.byteLength(text) > bytes && share > 100; share *= 0.8) text = write(share);
+  return text;
 }

@@ -12,6 +12,8 @@ import { nextStep } from "./reports.ts";
 const MAX_BLOCKERS = 6;
 const MAX_PEOPLE = 200;
 
+const EJECTED = { cause: "It has left the merge queue.", remedy: "Once that is mended, comment `/merge` again." };
+
 const inBrief = (problems: Problem[]): Problem[] =>
   problems
     .slice(0, MAX_BLOCKERS)
@@ -28,7 +30,8 @@ function ejectionOf({ commandState, assessment, record, pull }: AssessedState): 
   if (commandState.ejected !== pull.head || assessment.merge) return undefined;
   const { earlier, latest } = record.replies;
   const reply = [...earlier, ...latest].findLast(({ key }) => key.startsWith(QUEUE_REPLY));
-  return reply && inBrief(reply.problems);
+  // Only the last few replies are kept.
+  return inBrief(reply?.problems ?? [EJECTED]);
 }
 
 export function overviewOf(state: AssessedState, progress?: FeaturePlan["progress"]): Overview {
@@ -41,6 +44,7 @@ export function overviewOf(state: AssessedState, progress?: FeaturePlan["progres
     blockerCount: problems.length,
     mergeWanted: assessment.merge !== undefined,
     waitsFor: assessment.waitsFor.slice(0, MAX_PEOPLE),
+    waitsForNames: assessment.waitsForNames.slice(0, MAX_PEOPLE),
     next: progress?.text ?? nextStep(state, assessment),
     queue: progress && { title: progress.title, isFrozen: progress.isFrozen },
     ejection: ejectionOf(state),
