@@ -16,6 +16,9 @@ export const tickOf = ({ id = "", data }: Job<Versioned<TickJob>>) => ({
   dueAtMs: Number(id.split(":").at(-1)),
 });
 
+/** BullMQ starts at once from a date that has just passed, and then keeps to those times instead. */
+const START_MARGIN_MS = 1000;
+
 const schedulerId = ({ repoId }: RepoRef, schedule: string) => `${repoId}-${schedule}`;
 
 export class Schedulers {
@@ -35,7 +38,7 @@ export class Schedulers {
     const repeat =
       "cron" in timing
         ? { pattern: timing.cron, tz: "UTC" }
-        : { every: timing.everyMs, startDate: nextTickMs(timing, Date.now()) };
+        : { every: timing.everyMs, startDate: nextTickMs(timing, Date.now() + START_MARGIN_MS) };
     await this.#queue.upsertJobScheduler(id, repeat, { name: "tick", data: versioned<TickJob>({ repo, schedule }) });
   }
 
