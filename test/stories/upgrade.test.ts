@@ -3,6 +3,7 @@ import { readFileSync } from "node:fs";
 import { cp } from "node:fs/promises";
 import { join } from "node:path";
 import { describe, expect, test, vi } from "vitest";
+import { runClockFrom } from "../support/clock.ts";
 import { until, useStage } from "../support/stage.ts";
 import { playScene, storedValues } from "../support/upgrade.ts";
 
@@ -25,7 +26,8 @@ describe("a data folder that release 6d6b5b3 wrote", () => {
     await stage.control("DELETE", "faults");
 
     await cp(new URL("appendonlydir", FIXTURE), join(env.SLIPWAY_DATA_DIR, "redis/appendonlydir"), { recursive: true });
-    await bot.start();
+    // The upgrade comes an hour after the scene. By today's clock its commands would be too old to carry out.
+    await bot.start(runClockFrom(new Date(recorded.playedAt).getTime() + 3_600_000));
 
     const PROMPTLY = { timeoutMs: 30_000 };
     const hasLgtm = async (pr) => (await pr.labels()).includes("lgtm");
