@@ -45,13 +45,21 @@ describeOnCluster("throwaway clusters for staging", () => {
     const [port, file] = [await freePort(), join(stage.playground.dir, "downloaded")];
     await writeFile(file, text.replaceAll("8443", port));
     const env = { PATH: stage.playground.env.PATH, HOME: stage.playground.dir, KUBECONFIG: file };
-    const forward = spawn("kubectl", /kubectl (.*)/.exec(text)[1].replace("8443", port).split(" "), {
-      env,
-      stdio: "ignore",
-    });
-    onTestFinished(() => forward.kill());
-    const kubectl = async (line) => (await promisify(execFile)("kubectl", line.split(" "), { env })).stdout;
-    await eventually("the port is forwarded", () => kubectl("get --raw /readyz").catch(() => false));
+    const run = async (line) => (await promisify(execFile)("kubectl", line.split(" "), { env })).stdout;
+    const command = /kubectl (.*)/.exec(text)[1].replace("8443", port).split(" ");
+    let forward;
+    onTestFinished(() => forward?.kill());
+    const isForwarded = () => {
+      if (forward?.exitCode !== null) forward = spawn("kubectl", command, { env, stdio: "ignore" });
+      return run("get --raw /readyz").catch(() => false);
+    };
+    // `kubectl port-forward` can exit when one of its connections is reset, and a person would start it again.
+    async function kubectl(line) {
+      await eventually("the port is forwarded", isForwarded);
+      return run(line).catch((error) =>
+        /connection to the server \S+ was refused/.test(error.message) ? kubectl(line) : Promise.reject(error),
+      );
+    }
     return kubectl;
   }
 
