@@ -65,8 +65,7 @@ async function rangeOf(checkout: LocalCheckout, given: Options<typeof notes>) {
 async function writeNotes(given: Options<typeof notes>): Promise<number> {
   const checkout = await openCheckout(given.repo);
   const { from, to } = await rangeOf(checkout, given);
-  const history = await ancestry(checkout.root, to.sha);
-  if ((await isShallow(checkout)) && !(from && history.includes(from.sha)))
+  if ((await isShallow(checkout)) && !(from && (await ancestry(checkout.root, to.sha)).includes(from.sha)))
     throw new ProblemError({
       cause: "This clone is shallow, and its history stops short of the last release.",
       remedy: "Run `git fetch --unshallow --tags`.",
