@@ -72,6 +72,9 @@ export interface Unreadable extends Place {
   others?: string[];
 }
 
+export const unreadableFiles = (unreadable: readonly Unreadable[]): string[] =>
+  unreadable.flatMap(({ file, others = [] }) => [file, ...others]);
+
 export interface ReviewReport {
   rbac: GrantFinding[];
   crds: CrdFinding[];

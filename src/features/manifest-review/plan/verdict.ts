@@ -3,7 +3,7 @@ import type { Blockable } from "../../../config/review.ts";
 import type { Problem } from "../../../lib/problem.ts";
 import { hasName } from "../../../lib/text/patterns.ts";
 import { listed, plural, quoted } from "../../../lib/text/words.ts";
-import type { Place, ReviewReport } from "../../../manifests/findings.ts";
+import { type Place, type ReviewReport, unreadableFiles } from "../../../manifests/findings.ts";
 import { standingAcks } from "../../../policy/acknowledgements.ts";
 import type { LogEntry } from "../../../policy/command-log.ts";
 import { hashOf } from "../../../policy/hash.ts";
@@ -26,9 +26,7 @@ export const seriousFindings = ({ rbac, crds, unreadable }: ReviewReport, head =
   ...crds
     .filter(({ severity }) => severity === "breaking")
     .map((each) => ({ id: findingId(each), kind: "breaking" as const })),
-  ...unreadable
-    .flatMap(({ file, others = [] }) => [file, ...others])
-    .map((file) => ({ id: idOf([head, file]), kind: "unreadable" as const })),
+  ...unreadableFiles(unreadable).map((file) => ({ id: idOf([head, file]), kind: "unreadable" as const })),
 ];
 
 /** Promise "doubt blocks": an unreadable manifest could hide either kind of finding. */

@@ -14,7 +14,14 @@ import {
   table,
 } from "../../../lib/text/markdown.ts";
 import { clip, listed, plural, quoted } from "../../../lib/text/words.ts";
-import type { CrdFinding, Place, Remark, ReviewReport, Unreadable } from "../../../manifests/findings.ts";
+import {
+  type CrdFinding,
+  type Place,
+  type Remark,
+  type ReviewReport,
+  type Unreadable,
+  unreadableFiles,
+} from "../../../manifests/findings.ts";
 import { type GrantRow, grantRows } from "../../../manifests/rbac/grant-table.ts";
 import type { Annotation } from "../../../policy/checks/own-checks.ts";
 import { isRisky } from "../../../policy/risky-grants.ts";
@@ -108,11 +115,7 @@ export function reviewHeadline({ rbac, crds, workloads, remarks, unreadable }: R
     ...counted(severities("breaking"), "breaking change"),
     ...counted(severities("review"), "API change", " to look at"),
     ...counted(workloads.length, "workload finding"),
-    ...counted(
-      unique(unreadable.flatMap(({ file, others = [] }) => [file, ...others])).length,
-      "file",
-      " not reviewed",
-    ),
+    ...counted(unique(unreadableFiles(unreadable)).length, "file", " not reviewed"),
     ...counted(remarks.length + severities("advice"), "suggestion"),
   ].join(", ");
 }

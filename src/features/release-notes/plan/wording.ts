@@ -2,7 +2,7 @@
 import { groupBy, unique } from "../../../lib/collections.ts";
 import { bullets, code, details, fitting, mention, paragraphs, plain, sentence } from "../../../lib/text/markdown.ts";
 import { listed, quoted, shortSha } from "../../../lib/text/words.ts";
-import type { CrdFinding } from "../../../manifests/findings.ts";
+import { type CrdFinding, unreadableFiles } from "../../../manifests/findings.ts";
 import { type GrantRow, grantRows } from "../../../manifests/rbac/grant-table.ts";
 import type { Entry, Section } from "./sections.ts";
 import type { Upgrade } from "./upgrade.ts";
@@ -76,7 +76,7 @@ function upgradeParts({ sections, upgrade }: Notes): Part[] {
   const { breaking, migrations, unreadable } = upgrade;
   const migrate = ({ crd, version, message, breaks = "" }: CrdFinding) =>
     `${code(`${crd} ${version}`)}: ${sentence(`${message} ${breaks}`)}`;
-  const files = unique(unreadable.flatMap(({ file, others = [] }) => [file, ...others]));
+  const files = unique(unreadableFiles(unreadable));
   const unread = `Slipway couldn't read ${listed(files.map(quoted), "and", 2)}, so changes there are missing here. \`slipway review\` says why, and \`review.ignore\` leaves them out.`;
   return [
     actions,
