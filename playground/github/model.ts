@@ -116,6 +116,8 @@ export interface Repo {
   suites: Map<string, CheckSuite[]>;
   /** By id. */
   checkRuns: Map<string, CheckRun>;
+  /** By branch, the pull requests that were opened from it. */
+  proposed: Map<string, Pull[]>;
   statuses: Status[];
   workflowRuns: WorkflowRun[];
   deployments: Deployment[];
@@ -279,6 +281,9 @@ export type Pull = Issue & { pull: PullDetails };
 export const isPull = (issue: Issue): issue is Pull => issue.pull !== undefined;
 export const openPulls = (repo: Repo): Pull[] =>
   repo.issues.filter((issue): issue is Pull => isPull(issue) && !issue.closedAt);
+/** The open pull requests, in any repository, whose head is that branch of this one. */
+export const pullsFrom = (repo: Repo, branch: string): Pull[] =>
+  (repo.proposed.get(branch) ?? []).filter(({ closedAt }) => !closedAt);
 export const pullsAt = (repo: Repo, sha: string): Pull[] =>
   [...(repo.heads.get(sha) ?? [])].filter(({ pull }) => pull.headSha === sha).sort((a, b) => a.number - b.number);
 export const branchTip = (repo: Repo, branch: string): string | undefined => repo.refs.get(`refs/heads/${branch}`);

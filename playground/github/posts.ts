@@ -27,8 +27,8 @@ export function newPost(hub: Hub, user: Account, body: string | null): Post {
   return { id: hub.nextId(), user, body, createdAt: now, updatedAt: now, lastEditedAt: null, reactions: [] };
 }
 
+/** The spread is last, since Node 20 gives each object that begins with one a class of its own, which slows every scan. */
 export const newIssue = (hub: Hub, repo: Repo, user: Account, title: string, body: string | null): Issue => ({
-  ...newPost(hub, user, body || null),
   repo,
   number: repo.issues.length + 1,
   title,
@@ -37,6 +37,7 @@ export const newIssue = (hub: Hub, repo: Repo, user: Account, title: string, bod
   assignees: [],
   comments: [],
   events: [],
+  ...newPost(hub, user, body || null),
 });
 
 export function fileIssue(hub: Hub, issue: Issue): void {

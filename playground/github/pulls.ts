@@ -6,8 +6,8 @@ import {
   type Issue,
   isPull,
   nodeId,
-  openPulls,
   type Pull,
+  pullsFrom,
   type Repo,
   type Review,
   timestamp,
@@ -33,8 +33,7 @@ export async function propose(repo: Repo, baseRef: string, headRepo: Repo, headR
   const headSha = headRepo.deleted ? undefined : branchTip(headRepo, headRef);
   if (!baseSha) throw invalid("PullRequest", "base", `Proposed base branch '${baseRef}' was not found`, "invalid");
   if (!headSha) throw invalid("PullRequest", "head", `The ${headRef} branch does not exist`, "invalid");
-  const rivals = openPulls(repo).filter((pr) => pr !== self && pr.pull.baseRef === baseRef);
-  if (rivals.some(({ pull }) => pull.headRepo === headRepo && pull.headRef === headRef))
+  if (pullsFrom(headRepo, headRef).some((pr) => pr !== self && pr.repo === repo && pr.pull.baseRef === baseRef))
     throw invalid("PullRequest", "head", `A pull request already exists for ${headRepo.owner.login}:${headRef}.`);
   if (!(await repo.git.mergeBase(baseSha, headSha)))
     throw invalid("PullRequest", "head", `The ${headRef} branch has no history in common with ${baseRef}`);

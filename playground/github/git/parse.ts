@@ -40,7 +40,7 @@ function signature(line = ""): Signature {
   return { name, email, date: new Date(Number(seconds) * 1000).toISOString().replace(".000", "") };
 }
 
-function parseCommit(sha: string, text: string): Commit {
+export function parseCommit(sha: string, text: string): Commit {
   const [head = "", ...paragraphs] = text.split("\n\n");
   const header = (name: string) =>
     head.split("\n").flatMap((line) => (line.startsWith(`${name} `) ? line.slice(name.length + 1) : []));

@@ -1,7 +1,16 @@
 import { suiteFor } from "../checks.ts";
 import { ApiError } from "../errors.ts";
 import type { Hub } from "../hub.ts";
-import { type Account, type Actor, branchesOf, branchTip, openPulls, type Repo, timestamp } from "../model.ts";
+import {
+  type Account,
+  type Actor,
+  branchesOf,
+  branchTip,
+  openPulls,
+  pullsFrom,
+  type Repo,
+  timestamp,
+} from "../model.ts";
 import { closePull, synchronize } from "../pulls.ts";
 import { allows, editablePulls, need, PUSH } from "../rules/access.ts";
 import { suitesOn } from "../rules/checks.ts";
@@ -148,9 +157,7 @@ export async function refMoved(
     repo.settings.default_branch = branch;
     await repo.git.setHead(branch);
   }
-  const following = [...hub.repos.values()]
-    .flatMap(openPulls)
-    .filter(({ pull }) => pull.headRepo === repo && pull.headRef === branch);
+  const following = branch ? pullsFrom(repo, branch).filter((pr) => !pr.repo.deleted) : [];
   const publishers = after ? await Promise.all(following.map((pr) => synchronize(hub, pr, after, sender))) : [];
 
   if (after) repo.refs.set(ref, after);
@@ -173,7 +180,8 @@ export async function refMoved(
   alongside?.();
   for (const publish of publishers) publish();
   if (!after) for (const pr of following) closePull(hub, pr, sender);
-  for (const pr of openPulls(repo).filter(({ pull }) => pull.baseRef === branch)) {
+  // A new branch is nobody's base.
+  for (const pr of before ? openPulls(repo).filter(({ pull }) => pull.baseRef === branch) : []) {
     if (!after) closePull(hub, pr, sender);
     else if (commits.some(({ sha }) => sha === pr.pull.headSha))
       closePull(

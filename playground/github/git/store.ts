@@ -5,6 +5,7 @@ import { runProgram } from "../../spawner/index.ts";
 import {
   type Commit,
   type FileChange,
+  parseCommit,
   parseCommits,
   parseDiff,
   parseTree,
@@ -135,7 +136,9 @@ export class GitStore {
   range(base: string, head: string): Promise<Commit[]> {
     return this.#cached(`range ${base} ${head}`, async () => {
       const commit = await this.findCommit(head);
-      return commit?.parents.join() === base ? [commit] : this.log([head, `^${base}`, "--"]);
+      const [first, merged, ...more] = commit?.parents ?? [];
+      if (!commit || first !== base || more.length > 0) return this.log([head, `^${base}`, "--"]);
+      return [...(merged ? await this.range(base, merged) : []), commit];
     });
   }
 
@@ -150,8 +153,10 @@ export class GitStore {
     return ancestor === descendant || (await this.mergeBase(ancestor, descendant)) === ancestor;
   }
 
-  diff(from: string, to: string): Promise<FileChange[]> {
-    return this.#cached(`diff ${from} ${to}`, async () =>
+  /** Of commits or trees. A merge often has the tree of a commit that was compared before. */
+  async diff(from: string, to: string): Promise<FileChange[]> {
+    const known = (await this.#network.cache.get(`commit ${to}`)) as Commit | undefined;
+    return this.#cached(`diff ${from} ${known?.tree ?? to}`, async () =>
       parseDiff(await this.text(["diff-tree", "-r", "-M", "-z", "--raw", "--patch", from, to])),
     );
   }
@@ -205,7 +210,7 @@ export class GitStore {
   }
 
   /** A commit that GitHub makes and signs itself. */
-  writeSigned(tree: string, parents: string[], message: string, author: Identity): Promise<string> {
+  async writeSigned(tree: string, parents: string[], message: string, author: Identity): Promise<string> {
     const now = `${Math.floor(Date.now() / 1000)} +0000`;
     const headers = [
       `tree ${tree}`,
@@ -215,7 +220,9 @@ export class GitStore {
       "gpgsig -----BEGIN PGP SIGNATURE-----\n playground\n -----END PGP SIGNATURE-----",
     ];
     const input = `${headers.join("\n")}\n\n${message.trimEnd()}\n`;
-    return this.text(["hash-object", "-t", "commit", "-w", "--stdin"], { input });
+    const sha = await this.text(["hash-object", "-t", "commit", "-w", "--stdin"], { input });
+    this.#network.cache.set(`commit ${sha}`, Promise.resolve(parseCommit(sha, input)));
+    return sha;
   }
 
   /** The tree of `parent` with one file written, or removed when there is no content. */

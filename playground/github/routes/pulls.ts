@@ -37,10 +37,9 @@ async function openPull(call: RepoCall) {
   );
   if (!headRepo) throw invalid("PullRequest", "head", `${owner} has no fork of ${repo.fullName}`, "invalid");
   const issue = newIssue(hub, repo, signedIn(call), asked.title, asked.body ?? null);
-  const pr: Pull = {
-    ...issue,
+  const proposal = await propose(repo, asked.base, headRepo, headRef);
+  const pr: Pull = Object.assign(issue, {
     pull: {
-      ...(await propose(repo, asked.base, headRepo, headRef)),
       id: hub.nextId(),
       headRepo,
       headRef,
@@ -52,11 +51,13 @@ async function openPull(call: RepoCall) {
       requestedTeams: [],
       timeline: [],
       lastPush: { by: issue.user, id: issue.id },
+      ...proposal,
     },
     lag: hub.faults.lag("pulls"),
-  };
+  });
   await writePullRef(pr, pr.pull.headSha);
   fileIssue(hub, pr);
+  headRepo.proposed.set(headRef, [...(headRepo.proposed.get(headRef) ?? []), pr]);
   announce(hub, pr, "opened", pr.user);
   return created(pullView(pr));
 }

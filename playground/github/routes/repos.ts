@@ -84,6 +84,7 @@ async function newRepo(hub: Hub, owner: Account, name: string, settings: RepoSet
     heads: new Map(),
     suites: new Map(),
     checkRuns: new Map(),
+    proposed: new Map(),
     statuses: [],
     workflowRuns: [],
     deployments: [],
