@@ -1,4 +1,4 @@
-// A pull request, its thread and its head's checks in one query, where REST takes up to ten calls.
+// A pull request, its thread, its timeline and its head's checks in one query, where REST takes up to ten calls.
 
 import type { Proposal } from "../policy/checks/other-bases.ts";
 import { type Pull, secondsOf } from "../policy/facts.ts";
@@ -17,8 +17,7 @@ const INLINE = `comments(first: 50) ${pageOf(`${POST} originalCommit { oid } rep
 
 /** Its pages are sized so that it costs one point. */
 const queryWith = (stack: string) => `query(
-  $owner: String!, $repo: String!, $number: Int!, $app: Int!, $branch: String!,
-  $withOthers: Boolean!, $withTimeline: Boolean!
+  $owner: String!, $repo: String!, $number: Int!, $app: Int!, $branch: String!, $withOthers: Boolean!
 ) { repository(owner: $owner, name: $repo) {
   databaseId name owner { login } isPrivate pushedAt defaultBranchRef { name }
   merge: mergeCommitAllowed squash: squashMergeAllowed rebase: rebaseMergeAllowed
@@ -32,7 +31,7 @@ const queryWith = (stack: string) => `query(
     comments(first: 100) ${pageOf(POST)}
     reviews(first: 90) ${pageOf(`${POST} state submittedAt commit { oid } ${INLINE}`)}
     commits(last: 1) { totalCount nodes { commit { ...checks } } }
-    ...timeline @include(if: $withTimeline)
+    ...timeline
   }
   open: pullRequests(states: OPEN, first: ${PAGE_SIZE}, ${LATEST_FIRST}) @include(if: $withOthers) ${pageOf(PROPOSAL)}
   fromBranch: pullRequests(headRefName: $branch, first: ${PAGE_SIZE}) @include(if: $withOthers) ${pageOf(PROPOSAL)}
@@ -64,7 +63,7 @@ interface QueriedPull
   closedAt: string | null;
   mergeCommit: Commit;
   stack?: object | null;
-  timelineItems?: TimelineItems;
+  timelineItems: TimelineItems;
   headRepository: { nameWithOwner: string; isFork: boolean; pushedAt: string | null } | null;
   labels: Connection<{ name: string }>;
   assignees: Connection<{ login: string }>;
@@ -107,22 +106,9 @@ const STATES = { OPEN: "open", CLOSED: "closed", MERGED: "merged" } as const;
 /** An Enterprise Server without stacks refuses a query that names them. */
 let hasStacks = true;
 
-interface Extent {
-  /** As an earlier reading gave it. With it, the pull requests that may share the head are listed too. */
-  headBranch?: string;
-  withTimeline?: boolean;
-}
-
-export async function queryPull(api: RepoApi, number: number, extent: Extent = {}): Promise<PullReading> {
-  const { headBranch = "", withTimeline = false } = extent;
-  const variables = {
-    ...api.at,
-    number,
-    app: api.app.id,
-    branch: headBranch,
-    withOthers: headBranch !== "",
-    withTimeline,
-  };
+/** With `headBranch`, as an earlier reading gave it, the pull requests that may share the head are listed too. */
+export async function queryPull(api: RepoApi, number: number, headBranch = ""): Promise<PullReading> {
+  const variables = { ...api.at, number, app: api.app.id, branch: headBranch, withOthers: headBranch !== "" };
   const query = hasStacks ? WITH_STACKS : WITHOUT_STACKS;
   const { data, errors, readAt } = await tryQuery<{ repository: QueriedRepository }>(api.octokit, query, variables);
   if (errors.some(({ message }) => /^Field 'stack' doesn't exist/.test(message))) hasStacks = false;
@@ -137,7 +123,7 @@ export async function queryPull(api: RepoApi, number: number, extent: Extent = {
     pull,
     thread: listedThread(pullRequest),
     checks: commit && commit.oid === pull?.head ? listedChecks(commit, api.app.id) : undefined,
-    timeline: pullRequest.timelineItems && timelineFrom(pullRequest.timelineItems),
+    timeline: timelineFrom(pullRequest.timelineItems),
     allowedMethods: { merge, squash, rebase },
     open: open && { proposals: open.nodes.map(proposalFrom), isComplete: isWhole(open) },
     fromBranch:

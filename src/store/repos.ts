@@ -123,6 +123,8 @@ export class RepoStore extends Store {
   async setOpen(lease: Lease, pull: PullRef, open: OpenPull | undefined): Promise<void> {
     const field = String(pull.number);
     const before = await this.readField<OpenPull>(openKey(pull), field);
+    // Most reconciles change nothing here, and every write waits for the disk.
+    if (open && before?.head === open.head && before.baseBranch === open.baseBranch) return;
     const commands: RedisCommand[] = open
       ? [setField(openKey(pull), pull, open), ["ZADD", headsKey(pull), "0", headMember(open)]]
       : [

@@ -25,7 +25,7 @@ async function opened(options) {
 
 /** Gives the parts that the query left to REST. */
 async function expectSameAsRest({ api, pr, head }) {
-  const known = await queryPull(api, pr.number, { headBranch: "change" });
+  const known = await queryPull(api, pr.number, "change");
   const pull = await readPull(api, pr.number);
   expect({ ...known.pull, readAt: pull.readAt }).toEqual(pull);
   expect(await readThread(api, pr.number, known.thread)).toEqual(await readThread(api, pr.number));
@@ -61,7 +61,7 @@ test("a fork's pull request with every kind of post and check reads the same, fo
 
   const used = [];
   api.octokit.hook.after("request", ({ headers }) => used.push(Number(headers["x-ratelimit-used"])));
-  for (const _ of [1, 2]) await queryPull(api, pr.number, { headBranch: "change", withTimeline: true });
+  for (const _ of [1, 2]) await queryPull(api, pr.number, "change");
   expect(used[1] - used[0]).toBe(1);
 });
 

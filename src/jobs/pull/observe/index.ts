@@ -10,7 +10,6 @@ import { readPull } from "../../../github/pulls.ts";
 import type { RepoApi } from "../../../github/repo.ts";
 import { readBaseBranch } from "../../../github/repository.ts";
 import { readThread, type Thread } from "../../../github/thread.ts";
-import { readTimeline } from "../../../github/timeline.ts";
 import { commandStateOf } from "../../../policy/command-log.ts";
 import type { Message } from "../../../policy/commands/message.ts";
 import { triesToUnhold } from "../../../policy/commands/unlifted-holds.ts";
@@ -55,7 +54,7 @@ export async function observeThread(ctx: ReconcileContext, api: RepoApi, toConfi
     observeResults(ctx),
   ]);
   const headBranch = toConfirm || (stored && mayOpen(stored, inbox.events)) ? stored?.lastRead?.headBranch : undefined;
-  const querying = queryPull(api, ref.number, { headBranch, withTimeline: toConfirm !== undefined });
+  const querying = queryPull(api, ref.number, headBranch);
   const repeated = toConfirm && repeatRoundTwo(ctx, api, toConfirm, querying);
   const ahead = toConfirm ? undefined : readAhead({ ...ctx, api }, stored, inbox.events, querying);
   const reading = await querying;
@@ -107,7 +106,7 @@ export async function observePull(ctx: ReconcileContext, api: RepoApi, roundOne:
   const [{ pull: latest, heads, closings }, asked] = await Promise.all([
     observeHistory(
       api,
-      { pull: first, thread, record: told, isConfirming, timeline: again?.timeline },
+      { pull: first, thread, record: told, isConfirming, timeline: reading.timeline },
       { heard, missed, hasEvents: inbox.events.length > 0 },
     ),
     again?.repository ?? askAbout(first),
@@ -176,7 +175,6 @@ async function observeRepository(
 function repeatRoundTwo(ctx: ReconcileContext, api: RepoApi, earlier: AssessedState, querying: Promise<PullReading>) {
   const { pull, record } = earlier;
   const people = peopleOf(earlier, []);
-  const timeline = querying.then((read) => read.timeline ?? readTimeline(api, pull));
   const workflowRuns = earlier.workflowRuns.length > 0 ? listWorkflowRuns(api, pull.head) : undefined;
   const reading = querying.then((read) => ({
     ...read,
@@ -185,7 +183,7 @@ function repeatRoundTwo(ctx: ReconcileContext, api: RepoApi, earlier: AssessedSt
   const allowedMethods = querying.then((read) => read.allowedMethods);
   const known = { pull, record, isConfirming: true, allowedMethods };
   const repository = observeRepository(readerFor(ctx, api, pull, reading), known, [], people);
-  // All go unused if round one finds a change.
-  void Promise.allSettled([timeline, repository, workflowRuns]);
-  return { pull, people, timeline, repository };
+  // Both go unused if round one finds a change.
+  void Promise.allSettled([repository, workflowRuns]);
+  return { pull, people, repository };
 }

@@ -19,8 +19,8 @@ export const mayConsent = ({ calls }: Message): boolean =>
   });
 
 type Known = Pick<PullState, "pull" | "thread" | "record" | "isConfirming"> & {
-  /** Set if it has been asked for already. */
-  timeline?: Promise<TimelineEvent[]>;
+  /** Undefined if round one's query failed. */
+  timeline: TimelineEvent[] | undefined;
 };
 
 /** Gives when each head arrived, the closings that no webhook reported, and the current pull request. */
@@ -41,10 +41,10 @@ export async function observeHistory(
   return { pull: fresh, heads: withReading(heads, fresh), closings };
 }
 
-/** Reads the timeline only when a missed event could affect consent. */
+/** Uses the timeline only when a missed event could affect consent, so that other commands work without GraphQL. */
 async function readMissedEvents(
   api: RepoApi,
-  { pull, record, thread, isConfirming, timeline: asked }: Known,
+  { pull, record, thread, isConfirming, timeline: queried }: Known,
   messages: Message[],
   hasEvents: boolean,
 ): Promise<TimelineEvent[]> {
@@ -63,7 +63,7 @@ async function readMissedEvents(
   const hasUnknownPast = !record.heads.latest && pull.createdAt < record.since;
   const [timeline, lastPush] = await Promise.all([
     isConfirming || hasUnknownPast || wasPushedSince || pull.updatedAt > earliest || (changedSilently && consentStands)
-      ? (asked ?? readTimeline(api, pull))
+      ? (queried ?? readTimeline(api, pull))
       : [],
     wasPushedSince ? readLastPush(api, pull) : [],
   ]);
