@@ -7,7 +7,7 @@ import type { Settings } from "../config/settings.ts";
 import { upTo } from "../lib/collections.ts";
 import { type GitHubHeaders, gitHubAnswered } from "../lib/metric-events.ts";
 import type { RepoRef } from "../lib/pull-ref.ts";
-import { type Limit, PATIENCE_MS, type Worth } from "../policy/allowance.ts";
+import { givesWay, type Limit, PATIENCE_MS, type Worth } from "../policy/allowance.ts";
 import { refuseIfShadowed, splitName } from "../policy/shadow.ts";
 import { type Answer, AnswerCache, doubtingLoss, type Found, type SharedAnswers } from "./answer-cache.ts";
 import { bareClient, timeLimit, withinTimeLimit } from "./clients.ts";
@@ -34,6 +34,7 @@ interface Throttle {
     by: string;
     patienceMs: number;
   }): Promise<{ isBooked: boolean; waitMs: number }>;
+  giveWay(installationId: number, by: string): Promise<void>;
 }
 
 /** What the processes that use one Redis have in common. */
@@ -188,6 +189,7 @@ export class GitHubApp {
     const booking = await this.#throttle?.book({ repo: ref, worth, by: guard.name, patienceMs });
     if (booking && !booking.isBooked) throw new HeldBack(booking.waitMs, worth);
     if (booking?.waitMs) await pause(booking.waitMs);
+    if (givesWay(worth)) await this.#throttle?.giveWay(ref.installationId, guard.name);
   }
 
   async #noteQuota(installationId: number, { headers, data }: Answer): Promise<void> {

@@ -9,6 +9,7 @@ import { pullKey, type RepoRef } from "../lib/pull-ref.ts";
 import { SURGE_INTERVAL_MS } from "../lib/surge.ts";
 import { isShadowed } from "../policy/shadow.ts";
 import type { EventsJob } from "../store/event-queue.ts";
+import { leaseName } from "../store/held.ts";
 import { hasCommands, type InboxEvent } from "../store/pull-record.ts";
 import { PUSHES_NUMBER, pushesOf } from "../store/pushes.ts";
 import type { Controller, ReconcileRequest, WebhookEvent, WebhookJob } from "../store/queues.ts";
@@ -60,7 +61,7 @@ async function follow(services: Services, job: WebhookJob, known: Set<string>): 
 }
 
 /** Enqueues each controller once, and all in parallel, since Redis syncs to disk for each round trip. */
-async function enqueue({ redis, pulls, workQueues, surges }: Services, requests: Enqueuing[]): Promise<void> {
+async function enqueue({ redis, pulls, workQueues, surges, throttle }: Services, requests: Enqueuing[]): Promise<void> {
   const groups = groupBy(requests, ({ controller, pull }) => `${controller} ${pullKey(pull)}`);
   await allFinished(
     [...groups].map(async ([key, group]) => {
@@ -72,8 +73,10 @@ async function enqueue({ redis, pulls, workQueues, surges }: Services, requests:
       ]);
       if (!events.some(hasCommands) && surges.isExcessive(key))
         await workQueues.within(controller, { pull, delivery }, SURGE_INTERVAL_MS);
-      else if (isGreen) await workQueues.urgently({ pull, delivery });
-      else await workQueues.enqueue(controller, { pull, delivery });
+      else if (isGreen) {
+        await throttle.givePrecedence(pull.installationId, leaseName(controller, pull));
+        await workQueues.urgently({ pull, delivery });
+      } else await workQueues.enqueue(controller, { pull, delivery });
     }),
   );
 }

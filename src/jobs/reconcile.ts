@@ -52,12 +52,12 @@ export async function runReconcile(
   controller: Controller,
   job: Job<Versioned<ReconcileRequest>>,
 ): Promise<void> {
-  const { workQueues, redis, settings, pulls, held } = services;
+  const { workQueues, redis, settings, pulls, held, throttle } = services;
   const { pull: asked, delivery, failures = 0 } = opened(job.data);
   if (job.name === TIMER_JOB) return workQueues.enqueue(controller, job.data);
 
   const log = services.log.child({ delivery, lane: controller, pull: `${asked.owner}/${asked.repo}#${asked.number}` });
-  const isBackground = job.queueName === BACKGROUND_QUEUE;
+  const [isBackground, isUrgent] = [job.queueName === BACKGROUND_QUEUE, job.queueName === URGENT_QUEUE];
   const retry = (failed: number, delay: number) => {
     const again = { pull: asked, delivery, failures: failed };
     return isBackground ? workQueues.inBackground(again, delay) : workQueues.retry(controller, again, delay);
@@ -69,6 +69,8 @@ export async function runReconcile(
     const [ref, priority] = await Promise.all([
       locate(services, controller, asked),
       priorityOf(services, controller, asked, isBackground),
+      // A webhook has done so already, unless an earlier reconcile has ended since.
+      isUrgent && throttle.givePrecedence(asked.installationId, leaseName(controller, asked)),
     ]);
     worth = priority.worth;
     if (!ref) return;
@@ -96,8 +98,9 @@ export async function runReconcile(
       return result;
     });
     log.debug({ again }, "Pass ended");
+    if (isUrgent && again !== "busy") await throttle.endPrecedence(asked.installationId, leaseName(controller, asked));
     if (again === "held") return await workQueues.giveTurns();
-    if (again === "busy" && job.queueName === URGENT_QUEUE)
+    if (again === "busy" && isUrgent)
       return await workQueues.urgently({ pull: asked, delivery, failures }, BUSY_RETRY_MS);
     if (again === "busy") return await retry(failures, BUSY_RETRY_MS * (worth === "command" ? 1 : 5));
     if (again === 0) await enqueue(controller);

@@ -20,6 +20,10 @@ export type Limit = "all" | "graphql";
 /** A reconcile that starts again has to read again, so shorter waits happen in place. */
 export const PATIENCE_MS = 2000;
 
+/** News of a green gate must be read before it is known to close the gate. For so long at most, lesser writes wait. */
+export const PRECEDENCE_MS = 5000;
+export const givesWay = (worth: Worth): boolean => rankOf(worth) < rankOf("merge");
+
 /**
  * How far ahead of the pace a write may go, and how much of the hour's allowance it may find spent. With sixty a
  * minute, the largest burst stays under GitHub's eighty.

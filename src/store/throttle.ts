@@ -1,8 +1,9 @@
 // Each installation's allowance on GitHub, shared by all workers.
 import { randomUUID } from "node:crypto";
+import { setTimeout as pause } from "node:timers/promises";
 import type { Redis } from "ioredis";
 import type { RepoRef } from "../lib/pull-ref.ts";
-import { type Limit, QUIET_REPOSITORY, ROOM, rankOf, type Worth } from "../policy/allowance.ts";
+import { type Limit, PRECEDENCE_MS, QUIET_REPOSITORY, ROOM, rankOf, type Worth } from "../policy/allowance.ts";
 import { lineKey } from "./held.ts";
 import { Store } from "./store.ts";
 
@@ -10,6 +11,7 @@ import { Store } from "./store.ts";
 const HOUR_MS = 3_610_000;
 /** Long enough for a reconcile to start and to read. */
 const TURN_MS = 30_000;
+const GIVE_WAY_POLL_MS = 50;
 /** A turn holds the rank of its booked write, and then this, which no rank reaches. */
 const USED_TURN = "100";
 
@@ -50,10 +52,17 @@ redis.call("PEXPIRE", hour, ${HOUR_MS} + wait)
 if ask.isTurn then redis.call("SET", turn, ask.rank, "PX", ${TURN_MS}) end
 return { 1, wait }`;
 
+const PRECEDE = `
+redis.call("ZREMRANGEBYSCORE", KEYS[1], 0, ARGV[2])
+redis.call("ZADD", KEYS[1], string.format("%d", ARGV[2] + ARGV[3]), ARGV[1])
+redis.call("PEXPIRE", KEYS[1], ARGV[3])`;
+
 const LONGER = `if redis.call("PTTL", KEYS[1]) < tonumber(ARGV[1]) then redis.call("SET", KEYS[1], "", "PX", ARGV[1]) end`;
 
 const limitKey = (installationId: number, limit: Limit) =>
   `slipway:limited:${installationId}${limit === "all" ? "" : `:${limit}`}`;
+/** The reconciles that may be about to close a green gate, with the end of their precedence as the score. */
+const precedenceKey = (installationId: number) => `slipway:precedence:${installationId}`;
 const turnKey = (by: string) => `slipway:turn:${by}`;
 const hourKey = (installationId: number) => `slipway:written:${installationId}`;
 
@@ -117,6 +126,25 @@ export class ThrottleStore extends Store {
     const keys = [`slipway:pace:${installationId}`, hourKey(installationId), lineKey(installationId), turnKey(by)];
     const [booked, waitMs = 0] = (await this.redis.eval(BOOK, 4, ...keys, JSON.stringify(ask))) as number[];
     return { isBooked: booked === 1, waitMs };
+  }
+
+  /** Has lesser writes wait for that reconcile, until `endPrecedence` or for `PRECEDENCE_MS`. */
+  async givePrecedence(installationId: number, to: string): Promise<void> {
+    if (this.#pacing.writesPerMinute > 0)
+      await this.redis.eval(PRECEDE, 1, precedenceKey(installationId), to, Date.now(), PRECEDENCE_MS);
+  }
+
+  async endPrecedence(installationId: number, of: string): Promise<void> {
+    if (this.#pacing.writesPerMinute > 0) await this.redis.zrem(precedenceKey(installationId), of);
+  }
+
+  /** Waits while other reconciles have precedence and this one has none, but never for longer than one lasts. */
+  async giveWay(installationId: number, by: string): Promise<void> {
+    if (this.#pacing.writesPerMinute === 0) return;
+    for (const end = Date.now() + PRECEDENCE_MS; Date.now() < end; await pause(GIVE_WAY_POLL_MS)) {
+      const ahead = await this.redis.zrangebyscore(precedenceKey(installationId), Date.now(), "+inf");
+      if (ahead.length === 0 || ahead.includes(by)) return;
+    }
   }
 
   /** Whether a write is booked for that reconcile, and has yet to be made. */

@@ -27,6 +27,27 @@ describe("what things cost", () => {
     expect(aboutLabels.at(-1)?.method).toBe("GET");
   });
 
+  test("a result costs one query, though the thread has changed without a webhook since an /lgtm", async () => {
+    const repo = await stage.repository();
+    const { pr } = await stage.open(repo);
+    const report = async (state) => {
+      await repo.api.repos.createCommitStatus({ ...repo.ref, sha: await pr.head(), context: "unit", state });
+      await stage.settled(pr);
+    };
+    await report("pending");
+    await stage.say(pr, "wanda", "/lgtm");
+    // Slipway's own comments and labels do the same to `updated_at`.
+    await stage.client.nextSecond();
+    await stage.control("POST", "faults", { kind: "webhook", effect: "drop", event: "issue_comment", times: 1 });
+    await pr.comment("wes", "Thanks");
+
+    const before = (await stage.control("GET", "requests")).length;
+    await report("success");
+    const calls = (await stage.control("GET", "requests")).slice(before);
+    expect(calls.filter(({ path }) => path === "/graphql")).toHaveLength(1);
+    expect((await pr.check(GATE)).conclusion).toBe("success");
+  });
+
   /** The numbers of the pull requests that are reconciled because of the push. */
   async function reconciledAfter(repo, pulls, files) {
     const from = stage.playground.bot.logs().length;
@@ -160,5 +181,35 @@ describe("with fifty writes an hour", () => {
     for (const pr of pulls) await stage.settled(pr);
     expect(await pulls[1].botComments()).toEqual([]);
     expect((await pulls[1].check(GATE)).conclusion).toBe("success");
+  });
+});
+
+describe("with writes paced", () => {
+  const stage = useStage({ env: { SLIPWAY_WRITES_PER_MINUTE: "6000" } });
+
+  test("another repository's writes wait while a hold on a green gate is being read", async () => {
+    const [repo, neighbour] = [await stage.repository({ config: { approval: { lgtm: 0 } } }), await stage.repository()];
+    const { pr } = await stage.open(repo);
+    expect((await pr.check(GATE)).conclusion).toBe("success");
+    const copy = await neighbour.clone("wes");
+    await copy.branch("change");
+    await copy.commit("Change", { "change.txt": "one\n" });
+    await copy.push();
+    const [hour] = await stage.redis.keys("slipway:written:*");
+    const [booked, from] = [await stage.redis.zcard(hour), (await stage.control("GET", "requests")).length];
+
+    await stage.control("POST", "faults", { kind: "stall", method: "POST", path: "/graphql", times: 1 });
+    await pr.comment("otto", "/hold");
+    await until("the hold is being read", () => stage.playground.hub.stalledCalls() > 0);
+    const other = await neighbour.openPull("wes", { head: "change" });
+    await until("the other has booked a write", async () => (await stage.redis.zcard(hour)) > booked);
+    await stage.control("DELETE", "faults");
+    await stage.settled(other);
+
+    const writes = (await stage.control("GET", "requests"))
+      .slice(from)
+      .filter(({ method, path }) => method !== "GET" && path.startsWith("/repos/"));
+    expect(writes[0].path).toBe(`/repos/harbour/${repo.ref.repo}/check-runs`);
+    expect(await other.check(GATE)).toBeDefined();
   });
 });
