@@ -87,8 +87,11 @@ export async function askForSweep(playground: Playground): Promise<void> {
 export const sweepNow = (playground: Playground): Promise<void> =>
   askForSweep(playground).then(() => quiet(playground));
 
+export const slipwayPid = ({ bot }: Pick<Playground, "bot">): number =>
+  Number([...bot.logs().matchAll(/"pid":(\d+).*"Slipway is running"/g)].at(-1)?.[1]);
+
 /** Of the playground's Slipway. Needs Linux. */
-export function megabytes({ bot }: Pick<Playground, "bot">, field: "VmRSS" | "VmHWM"): number {
-  const pid = [...bot.logs().matchAll(/"pid":(\d+).*"Slipway is running"/g)].at(-1)?.[1];
-  return Number(new RegExp(`${field}:\\s*(\\d+) kB`).exec(readFileSync(`/proc/${pid}/status`, "utf8"))?.[1]) / 1024;
+export function megabytes(playground: Pick<Playground, "bot">, field: "VmRSS" | "VmHWM"): number {
+  const status = readFileSync(`/proc/${slipwayPid(playground)}/status`, "utf8");
+  return Number(new RegExp(`${field}:\\s*(\\d+) kB`).exec(status)?.[1]) / 1024;
 }

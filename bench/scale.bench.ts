@@ -1,6 +1,7 @@
 // Ten times the pull requests: the time to take them in, Redis's size, and the process's.
 import type { Redis } from "ioredis";
-import { megabytes, openBranches, openCrowd, pushBranches, quiet, redisOf } from "./crowd.ts";
+import { cpuTime } from "./cpu-time.ts";
+import { megabytes, openBranches, openCrowd, pushBranches, quiet, redisOf, slipwayPid } from "./crowd.ts";
 import type { Figure } from "./measure.ts";
 import { AUTHOR, createProject, LATENCY_MS, withPlayground } from "./project.ts";
 
@@ -28,18 +29,27 @@ export const run = (): Promise<Figure[]> =>
       await fetch(`${playground.git}/_playground/faults`, { method: "POST", body: JSON.stringify(unheard) });
       const before = await storedBytes(redis);
       let [opened, seconds] = [0, 0];
+      const pid = slipwayPid(playground);
       const openUpTo = async (count: number) => {
+        const cpuMs = new Map<string, number>();
         for (; opened < count; opened += BATCH) {
           const branches = await pushBranches(repo, BATCH, AUTHOR);
           await quiet(playground);
-          const start = performance.now();
+          const [earlier, start] = [cpuTime(pid), performance.now()];
           await openBranches(playground, repo, branches, AUTHOR);
           seconds += (performance.now() - start) / 1000;
+          for (const [part, ms] of cpuTime(pid))
+            cpuMs.set(part, (cpuMs.get(part) ?? 0) + ms - (earlier.get(part) ?? 0));
         }
-        return { seconds, bytes: (await storedBytes(redis)) - before, mb: megabytes(playground, "VmHWM") };
+        return { seconds, cpuMs, bytes: (await storedBytes(redis)) - before, mb: megabytes(playground, "VmHWM") };
       };
       const few = await openUpTo(TENTH);
+      await openUpTo(PULLS - TENTH);
       const all = await openUpTo(PULLS);
+      const profile = (tenth: string, { cpuMs }: typeof few): Figure[] =>
+        [...cpuMs].map(([part, ms]) => ({
+          ...{ name: `CPU time of ${part} for each of the ${tenth} ${TENTH}`, unit: "ms", value: ms / TENTH },
+        }));
       const times = (what: string, value: number, atMost: number): Figure => ({
         ...{ name: `${what} for ${PULLS} over that for ${TENTH}`, unit: "times", value, atMost, digits: 2 },
       });
@@ -47,6 +57,8 @@ export const run = (): Promise<Figure[]> =>
         { name: `taking in ${TENTH} pull requests`, unit: "s", value: few.seconds, baseline: 154 },
         { name: `taking in ${PULLS}`, unit: "s", value: seconds },
         times("the time", seconds / few.seconds, 12),
+        ...profile("first", few),
+        ...profile("last", all),
         { name: "Redis memory for a pull request", unit: "KB", value: all.bytes / PULLS / 1000, baseline: 3.6 },
         times("Redis memory", all.bytes / few.bytes, 12),
         { name: `the process at its highest, with ${PULLS}`, unit: "MB", value: all.mb },
