@@ -205,8 +205,9 @@ export function assess(facts: GateInputs): Assessment {
     canVote: (login: string) => (mayVote(login) || isUnread(login)) && !hasName(lgtm.by, login),
     canWrite: (login: string) => hasWriteAccess(login) || isUnread(login),
   };
+  const ejection = commandState.ejected === pull.head && !wanted ? [{ liftedBy: { author: true } } as const] : [];
   // Nobody is to review work in progress.
-  const turns = inProgress ? pullProblems(pull, []) : blockers;
+  const turns = inProgress ? pullProblems(pull, []) : [...blockers, ...ejection];
   const inPerson = waitsFor(turns, parties);
   const everyone = waitsFor(turns, { ...parties, asked: [...parties.asked, ...(facts.groups?.requested ?? [])] });
   return {

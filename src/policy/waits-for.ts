@@ -16,7 +16,7 @@ export interface Parties {
 }
 
 /** Lower case. */
-export function waitsFor(blockers: Problem[], parties: Parties): string[] {
+export function waitsFor(blockers: Pick<Problem, "liftedBy">[], parties: Parties): string[] {
   const { author, asked, awaitingChanges, canVote, canWrite } = parties;
   const isAmong = (group: Lifters["asked"] = []) =>
     group === "voters" ? canVote : group === "writers" ? canWrite : (login: string) => hasName(group, login);

@@ -95,3 +95,12 @@ test("a pull request waits for those who can lift a blocker, and for nobody else
   fc.assert(property, { seed: 20, numRuns: 400 });
   expect(Math.min(...Object.values(seen))).toBeGreaterThan(10);
 });
+
+test("one that the merge queue has ejected waits for its author, until a push or another /merge", () => {
+  const world = { lgtm: 0, requested: [], assignees: [], team: [], objections: [], build: "passed" };
+  const ejected = (head) => ({ author: "slipway[bot]", type: "merge-cancel", ejected: head });
+  const waitsAfter = (...deeds) => gateOf({ ...world, deeds }).waitsFor;
+  expect(waitsAfter(ejected(HEAD))).toEqual(["wes"]);
+  expect(waitsAfter(ejected(OLD))).toEqual([]);
+  expect(waitsAfter(ejected(HEAD), { author: "ada", type: "merge", sha: HEAD })).toEqual([]);
+});
