@@ -134,10 +134,12 @@ async function requestsFor(services: Services, event: InRepository, delivery: st
     }
     case "branch": {
       await noteBranchPush(services, event, delivery);
-      const [controllers, open] = await Promise.all([
+      const [controllers, open, tags] = await Promise.all([
         repoControllers(services, event, delivery),
         repos.openPulls(event.repo),
+        event.isDefault ? services.pushes.tagsToRelease(event.repo) : [],
       ]);
+      if (tags.length > 0) controllers.push(about("release", PUSHES_NUMBER));
       // The default branch holds the configuration of every pull request.
       const isBase = open.some(({ baseBranch }) => event.isDefault || baseBranch === event.branch);
       return isBase ? [...controllers, about("base", PUSHES_NUMBER)] : controllers;

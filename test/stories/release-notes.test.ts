@@ -95,6 +95,19 @@ describe.concurrent("release notes", () => {
     expect(backwards).toMatchObject({ code: 2, stderr: expect.stringContaining("earlier release as `--from`") });
   });
 
+  it("a tag that is pushed while slipway.yml is broken gets its draft once that is mended", async () => {
+    const repo = await stage.repository({ files: { ".github/slipway.yml": "releaseNotes: { darft: true }\n" } });
+    await tag(repo, "v1.0.0");
+    await stage.playground.hub.webhooksSettled();
+    await until("Slipway has seen the tag", async () => !(await stage.probe.hasJobs(["events", "release"])));
+    expect(await releases(repo)).toEqual([]);
+
+    await stage.land(repo, { ".github/slipway.yml": "releaseNotes: { draft: true }\n" });
+    await stage.playground.hub.webhooksSettled();
+    await until("Slipway has seen the push", async () => !(await stage.probe.hasJobs(["events", "release"])));
+    expect(await releases(repo)).toMatchObject([{ tag_name: "v1.0.0", draft: true }]);
+  });
+
   it("a backport is credited to its original, and nobody's words are overwritten", async () => {
     const repo = await stage.repository({ config: { labels, releaseNotes: { draft: true } } });
     const byHand = (tag_name) => repo.api.repos.createRelease({ ...repo.ref, tag_name, body: "Mine", draft: true });

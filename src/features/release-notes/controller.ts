@@ -2,10 +2,9 @@
 import { loadConfig } from "../../config/load.ts";
 import type { Config } from "../../config/schema.ts";
 import { ancestry } from "../../git/history.ts";
-import type { Mirror } from "../../git/mirror.ts";
 import { draftRelease, hasRelease } from "../../github/releases.ts";
+import type { RepoApi } from "../../github/repo.ts";
 import { fileReader } from "../../github/repository.ts";
-import { ProblemError } from "../../lib/problem.ts";
 import { matchesRef } from "../../lib/text/patterns.ts";
 import type { ReviewReport } from "../../manifests/findings.ts";
 import { problemsFrom } from "../shared/retry.ts";
@@ -28,27 +27,37 @@ type Review = (
 
 export async function reconcileReleases(ctx: ReconcileContext, review: Review): Promise<undefined> {
   const { pushes, ref, lease, log, failures } = ctx;
-  const mirror = ctx.mirrors.of(ref);
   for (const tag of await pushes.tagsToRelease(ref)) {
-    if (await isServed(ctx, ref))
-      await draft(ctx, mirror, review, tag).catch((error: unknown) => {
-        const problems = problemsFrom(error, failures >= MAX_FAILURES, "Run `slipway notes` instead.");
-        if (!problems) throw error;
-        log.warn({ tag, problems }, "No release was drafted");
-      });
+    try {
+      if (await isServed(ctx, ref)) {
+        await ctx.assertUnmoved();
+        const api = await ctx.github.repo(ref, lease);
+        const { config, problems } = await loadConfig(ctx.configSchema, ref, fileReader(api));
+        // The tags are kept, and the next push to the default branch tries them again.
+        if (problems.length > 0)
+          return void log.warn({ tag }, "No release is drafted while the configuration is not valid");
+        await draft(ctx, { api, config }, review, tag);
+      }
+    } catch (error) {
+      const problems = problemsFrom(error, failures >= MAX_FAILURES, "Run `slipway notes` instead.");
+      if (!problems) throw error;
+      log.warn({ tag, problems }, "No release was drafted");
+    }
     await pushes.forgetTag(lease, ref, tag);
   }
+  await ctx.mirrors.of(ref).release();
   return undefined;
 }
 
 /** It only ever creates a release, and only where the tag has none, so it can't overwrite anybody's words. */
-async function draft(ctx: ReconcileContext, mirror: Mirror, review: Review, name: string): Promise<void> {
-  const { ref, lease, log } = ctx;
-  await ctx.assertUnmoved();
-  const api = await ctx.github.repo(ref, lease);
-  const { config, problems } = await loadConfig(ctx.configSchema, ref, fileReader(api));
-  if (problems.length > 0) throw new ProblemError(...problems);
+async function draft(
+  { mirrors, ref, log }: ReconcileContext,
+  { api, config }: { api: RepoApi; config: Config },
+  review: Review,
+  name: string,
+): Promise<void> {
   if (!matchesRef(config.releaseNotes.draft, name) || (await hasRelease(api, name))) return;
+  const mirror = mirrors.of(ref);
   const tags = await mirror.tags();
   const sha = tags.find((tag) => nameOf(tag) === name)?.commit;
   if (!sha) return;
