@@ -92,6 +92,7 @@ export interface PullReading {
   /** Of `pull`'s head. */
   checks?: Partial<ListedChecks>;
   allowedMethods?: AllowedMethods;
+  /** Left out where REST has the pull request or its thread still to read, since those would then be newer. */
   timeline?: TimelineEvent[];
   /** The most recently changed open pull requests. */
   open?: { proposals: Proposal[]; isComplete: boolean };
@@ -118,12 +119,13 @@ export async function queryPull(api: RepoApi, number: number, headBranch = ""): 
   const pull = pullFrom(data.repository, number, readAt);
   const commit = pullRequest.commits.nodes[0]?.commit;
   const owner = pull?.headRepo?.fullName.split("/")[0];
+  const thread = listedThread(pullRequest);
   const isOfOwner = ({ headRepositoryOwner }: QueriedProposal) => (headRepositoryOwner?.login ?? owner) === owner;
   return {
     pull,
-    thread: listedThread(pullRequest),
+    thread,
     checks: commit && commit.oid === pull?.head ? listedChecks(commit, api.app.id) : undefined,
-    timeline: timelineFrom(pullRequest.timelineItems),
+    timeline: pull && Object.values(thread).every(Boolean) ? timelineFrom(pullRequest.timelineItems) : undefined,
     allowedMethods: { merge, squash, rebase },
     open: open && { proposals: open.nodes.map(proposalFrom), isComplete: isWhole(open) },
     fromBranch:

@@ -19,7 +19,7 @@ export const mayConsent = ({ calls }: Message): boolean =>
   });
 
 type Known = Pick<PullState, "pull" | "thread" | "record" | "isConfirming"> & {
-  /** Undefined if round one's query failed. */
+  /** Undefined unless it was read together with the pull request and its thread. */
   timeline: TimelineEvent[] | undefined;
 };
 
@@ -30,7 +30,7 @@ export async function observeHistory(
   { heard, missed, hasEvents }: { heard: Message[]; missed: MissedCommands; hasEvents: boolean },
 ) {
   const { pull, record } = known;
-  const events = await readMissedEvents(api, known, [...heard, ...missed.messages], hasEvents);
+  const events = await readMissedEvents(api, known, { heard, missed: missed.messages, hasEvents });
   const closings = events.filter(({ type, at }) => type === "closed" && at >= record.since).map(({ at }) => at);
   const told = withTimeline(record.heads, events);
   const heads = withReading(told, pull);
@@ -45,24 +45,27 @@ export async function observeHistory(
 async function readMissedEvents(
   api: RepoApi,
   { pull, record, thread, isConfirming, timeline: queried }: Known,
-  messages: Message[],
-  hasEvents: boolean,
+  { heard, missed, hasEvents }: { heard: Message[]; missed: Message[]; hasEvents: boolean },
 ): Promise<TimelineEvent[]> {
   if (pull.state !== "open") return [];
-  const heard = new Set(messages.map(keyOf));
-  const earliest = Math.min(
-    ...messages.filter((message) => mayConsent(message) && !record.seen.includes(seenKey(message))).map(({ at }) => at),
-    ...unrecordedApprovals(record, thread.reviews)
-      .filter(({ id }) => !heard.has(keyOf({ kind: "review", id })))
-      .map(({ at }) => at),
-  );
+  const consents = (messages: Message[]) =>
+    messages.filter((message) => mayConsent(message) && !record.seen.includes(seenKey(message)));
+  const keys = new Set([...heard, ...missed].map(keyOf));
+  const found = [
+    ...consents(missed),
+    ...unrecordedApprovals(record, thread.reviews).filter(({ id }) => !keys.has(keyOf({ kind: "review", id }))),
+  ];
+  const earliest = Math.min(...[...consents(heard), ...found].map(({ at }) => at));
+  // The thread may have been read after the pull request, whose dates then show no push between the two.
+  const mayBeNewer = found.some(({ at }) => at >= pull.updatedAt);
   const wasPushedSince = (pull.headRepo?.pushedAt ?? pull.readAt) >= earliest;
   const { lgtms, approvals, merge } = commandStateOf(record.ledger);
   const changedSilently = !hasEvents && pull.updatedAt > (record.heads.latest?.at ?? 0);
   const consentStands = lgtms.length + approvals.length > 0 || merge !== undefined;
   const hasUnknownPast = !record.heads.latest && pull.createdAt < record.since;
+  const mayPrecedeChange = wasPushedSince || pull.updatedAt > earliest || mayBeNewer;
   const [timeline, lastPush] = await Promise.all([
-    isConfirming || hasUnknownPast || wasPushedSince || pull.updatedAt > earliest || (changedSilently && consentStands)
+    isConfirming || hasUnknownPast || mayPrecedeChange || (changedSilently && consentStands)
       ? (queried ?? readTimeline(api, pull))
       : [],
     wasPushedSince ? readLastPush(api, pull) : [],
