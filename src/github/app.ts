@@ -7,7 +7,7 @@ import type { Settings } from "../config/settings.ts";
 import { upTo } from "../lib/collections.ts";
 import { type GitHubHeaders, gitHubAnswered } from "../lib/metric-events.ts";
 import type { RepoRef } from "../lib/pull-ref.ts";
-import { givesWay, type Limit, PATIENCE_MS, type Worth } from "../policy/allowance.ts";
+import { givesWay, type Limit, PATIENCE_MS, PRECEDENCE_MS, type Worth } from "../policy/allowance.ts";
 import { refuseIfShadowed, splitName } from "../policy/shadow.ts";
 import { type Answer, AnswerCache, doubtingLoss, type Found, type SharedAnswers } from "./answer-cache.ts";
 import { bareClient, timeLimit, withinTimeLimit } from "./clients.ts";
@@ -34,7 +34,8 @@ interface Throttle {
     by: string;
     patienceMs: number;
   }): Promise<{ isBooked: boolean; waitMs: number }>;
-  giveWay(installationId: number, by: string): Promise<void>;
+  /** Gives the milliseconds that it waited. */
+  giveWay(write: { repo: RepoRef; by: string; patienceMs: number }): Promise<number>;
 }
 
 /** What the processes that use one Redis have in common. */
@@ -72,6 +73,8 @@ export class GitHubApp {
   readonly #limiters = new LRUCache<number, LimitFunction>({ ...upTo(10_000), memoMethod: () => pLimit(MAX_AT_ONCE) });
   /** By installation, the time at which a quota that has run low is refilled. */
   readonly #refills = new LRUCache<number, number>(upTo(10_000));
+  /** By lease, for how many milliseconds a reconcile has let others go first. */
+  readonly #givenWay = new WeakMap<WriteGuard, number>();
   readonly #responses: AnswerCache;
   readonly #tokens: Tokens;
   #identity: AppIdentity | undefined;
@@ -189,7 +192,10 @@ export class GitHubApp {
     const booking = await this.#throttle?.book({ repo: ref, worth, by: guard.name, patienceMs });
     if (booking && !booking.isBooked) throw new HeldBack(booking.waitMs, worth);
     if (booking?.waitMs) await pause(booking.waitMs);
-    if (givesWay(worth)) await this.#throttle?.giveWay(ref.installationId, guard.name);
+    if (!givesWay(worth) || !this.#throttle) return;
+    const spentMs = this.#givenWay.get(guard) ?? 0;
+    const waitedMs = await this.#throttle.giveWay({ repo: ref, by: guard.name, patienceMs: PRECEDENCE_MS - spentMs });
+    this.#givenWay.set(guard, Math.max(spentMs + waitedMs, this.#givenWay.get(guard) ?? 0));
   }
 
   async #noteQuota(installationId: number, { headers, data }: Answer): Promise<void> {

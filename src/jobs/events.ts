@@ -9,7 +9,6 @@ import { pullKey, type RepoRef } from "../lib/pull-ref.ts";
 import { SURGE_INTERVAL_MS } from "../lib/surge.ts";
 import { isShadowed } from "../policy/shadow.ts";
 import type { EventsJob } from "../store/event-queue.ts";
-import { leaseName } from "../store/held.ts";
 import { hasCommands, type InboxEvent } from "../store/pull-record.ts";
 import { PUSHES_NUMBER, pushesOf } from "../store/pushes.ts";
 import type { Controller, ReconcileRequest, WebhookEvent, WebhookJob } from "../store/queues.ts";
@@ -70,11 +69,12 @@ async function enqueue({ redis, pulls, workQueues, surges, throttle }: Services,
       const [isGreen] = await Promise.all([
         controller === "pull" && hasGreenGate(redis, pull),
         pulls.addToInbox(pull, events),
+        events.some(hasCommands) && throttle.hurry(controller, pull),
       ]);
       if (!events.some(hasCommands) && surges.isExcessive(key))
         await workQueues.within(controller, { pull, delivery }, SURGE_INTERVAL_MS);
       else if (isGreen) {
-        await throttle.givePrecedence(pull.installationId, leaseName(controller, pull));
+        await throttle.givePrecedence(pull);
         await workQueues.urgently({ pull, delivery });
       } else await workQueues.enqueue(controller, { pull, delivery });
     }),

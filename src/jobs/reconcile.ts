@@ -65,12 +65,13 @@ export async function runReconcile(
   const began = performance.now();
   const seconds = () => (performance.now() - began) / 1000;
   let worth: Worth = "result";
+  let keepsPrecedence = false;
   try {
     const [ref, priority] = await Promise.all([
       locate(services, controller, asked),
       priorityOf(services, controller, asked, isBackground),
       // A webhook has done so already, unless an earlier reconcile has ended since.
-      isUrgent && throttle.givePrecedence(asked.installationId, leaseName(controller, asked)),
+      isUrgent && throttle.givePrecedence(asked),
     ]);
     worth = priority.worth;
     if (!ref) return;
@@ -98,7 +99,7 @@ export async function runReconcile(
       return result;
     });
     log.debug({ again }, "Pass ended");
-    if (isUrgent && again !== "busy") await throttle.endPrecedence(asked.installationId, leaseName(controller, asked));
+    keepsPrecedence = again === "busy";
     if (again === "held") return await workQueues.giveTurns();
     if (again === "busy" && isUrgent)
       return await workQueues.urgently({ pull: asked, delivery, failures }, BUSY_RETRY_MS);
@@ -118,6 +119,8 @@ export async function runReconcile(
     const delay = retryDelay(error, failures);
     log.warn({ err: error, retryInMs: delay }, "A pass failed");
     await retry(failures + (isInterruption(error) ? 0 : 1), delay);
+  } finally {
+    if (isUrgent && !keepsPrecedence) await throttle.endPrecedence(asked);
   }
 }
 

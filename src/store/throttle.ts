@@ -2,9 +2,10 @@
 import { randomUUID } from "node:crypto";
 import { setTimeout as pause } from "node:timers/promises";
 import type { Redis } from "ioredis";
-import type { RepoRef } from "../lib/pull-ref.ts";
+import type { PullRef, RepoRef } from "../lib/pull-ref.ts";
 import { type Limit, PRECEDENCE_MS, QUIET_REPOSITORY, ROOM, rankOf, type Worth } from "../policy/allowance.ts";
-import { lineKey } from "./held.ts";
+import { leaseName, lineKey } from "./held.ts";
+import type { Controller } from "./queues.ts";
 import { Store } from "./store.ts";
 
 /** GitHub counts a write when it arrives, a little after it is booked. */
@@ -57,12 +58,20 @@ redis.call("ZREMRANGEBYSCORE", KEYS[1], 0, ARGV[2])
 redis.call("ZADD", KEYS[1], string.format("%d", ARGV[2] + ARGV[3]), ARGV[1])
 redis.call("PEXPIRE", KEYS[1], ARGV[3])`;
 
+const SLOW = `
+local time = redis.call("TIME")
+local now = time[1] * 1000 + math.floor(time[2] / 1000)
+local free = math.max(tonumber(redis.call("GET", KEYS[1]) or "0"), now) + ARGV[1]
+redis.call("SET", KEYS[1], string.format("%d", free), "PX", string.format("%d", free - now))`;
+
 const LONGER = `if redis.call("PTTL", KEYS[1]) < tonumber(ARGV[1]) then redis.call("SET", KEYS[1], "", "PX", ARGV[1]) end`;
 
 const limitKey = (installationId: number, limit: Limit) =>
   `slipway:limited:${installationId}${limit === "all" ? "" : `:${limit}`}`;
 /** The reconciles that may be about to close a green gate, with the end of their precedence as the score. */
-const precedenceKey = (installationId: number) => `slipway:precedence:${installationId}`;
+const precedenceKey = ({ installationId }: Booking["repo"]) => `slipway:precedence:${installationId}`;
+const hurriedKey = (by: string) => `slipway:hurried:${by}`;
+const paceKey = ({ installationId }: Booking["repo"]) => `slipway:pace:${installationId}`;
 const turnKey = (by: string) => `slipway:turn:${by}`;
 const hourKey = (installationId: number) => `slipway:written:${installationId}`;
 
@@ -123,28 +132,45 @@ export class ThrottleStore extends Store {
       ...{ quietUnder: shareOf(QUIET_REPOSITORY.under), quietMost: shareOf(QUIET_REPOSITORY.share) },
       ...{ prefix: `${repoId}:`, id: randomUUID().slice(0, 13) },
     };
-    const keys = [`slipway:pace:${installationId}`, hourKey(installationId), lineKey(installationId), turnKey(by)];
+    const keys = [paceKey(repo), hourKey(installationId), lineKey(installationId), turnKey(by)];
     const [booked, waitMs = 0] = (await this.redis.eval(BOOK, 4, ...keys, JSON.stringify(ask))) as number[];
     return { isBooked: booked === 1, waitMs };
   }
 
-  /** Has lesser writes wait for that reconcile, until `endPrecedence` or for `PRECEDENCE_MS`. */
-  async givePrecedence(installationId: number, to: string): Promise<void> {
-    if (this.#pacing.writesPerMinute > 0)
-      await this.redis.eval(PRECEDE, 1, precedenceKey(installationId), to, Date.now(), PRECEDENCE_MS);
-  }
-
-  async endPrecedence(installationId: number, of: string): Promise<void> {
-    if (this.#pacing.writesPerMinute > 0) await this.redis.zrem(precedenceKey(installationId), of);
-  }
-
-  /** Waits while other reconciles have precedence and this one has none, but never for longer than one lasts. */
-  async giveWay(installationId: number, by: string): Promise<void> {
+  /** Has lesser writes wait for that pull request's reconcile, until `endPrecedence` or for `PRECEDENCE_MS`. */
+  async givePrecedence(pull: PullRef): Promise<void> {
     if (this.#pacing.writesPerMinute === 0) return;
-    for (const end = Date.now() + PRECEDENCE_MS; Date.now() < end; await pause(GIVE_WAY_POLL_MS)) {
-      const ahead = await this.redis.zrangebyscore(precedenceKey(installationId), Date.now(), "+inf");
-      if (ahead.length === 0 || ahead.includes(by)) return;
+    await this.redis.eval(PRECEDE, 1, precedenceKey(pull), leaseName("pull", pull), Date.now(), PRECEDENCE_MS);
+  }
+
+  async endPrecedence(pull: PullRef): Promise<void> {
+    if (this.#pacing.writesPerMinute > 0) await this.redis.zrem(precedenceKey(pull), leaseName("pull", pull));
+  }
+
+  /** A command waits for the lease of this controller, so its reconcile gives way to nobody for now. */
+  async hurry(controller: Controller, pull: PullRef): Promise<void> {
+    if (this.#pacing.writesPerMinute === 0) return;
+    await this.redis.set(hurriedKey(leaseName(controller, pull)), "", "PX", PRECEDENCE_MS);
+  }
+
+  /** Holds a booked write while others have precedence and its reconcile has none. Gives the milliseconds it waited. */
+  async giveWay({ repo, by, patienceMs }: Pick<Booking, "repo" | "by" | "patienceMs">): Promise<number> {
+    const { writesPerMinute } = this.#pacing;
+    if (writesPerMinute === 0) return 0;
+    const start = Date.now();
+    let waitedMs = 0;
+    for (; waitedMs < patienceMs; waitedMs = Date.now() - start) {
+      const [ahead, isHurried] = await Promise.all([
+        this.redis.zrangebyscore(precedenceKey(repo), Date.now(), "+inf"),
+        this.redis.exists(hurriedKey(by)),
+      ]);
+      if (ahead.length === 0 || ahead.includes(by) || isHurried) break;
+      await pause(GIVE_WAY_POLL_MS);
     }
+    // Writes that waited go out together. Unless the pace counts them anew, that minute could pass GitHub's limit.
+    const lateMs = Math.min(waitedMs, Math.ceil(60_000 / writesPerMinute));
+    if (lateMs > 0) await this.redis.eval(SLOW, 1, paceKey(repo), lateMs);
+    return waitedMs;
   }
 
   /** Whether a write is booked for that reconcile, and has yet to be made. */

@@ -31,6 +31,34 @@ async function spend(throttle, worth, options) {
   return count;
 }
 
+describe("a green gate's news", () => {
+  const [green, other] = [1, 2].map((number) => ({ installationId: 1, repoId: 7, number }));
+  const giveWay = (throttle, number, patienceMs = 100) =>
+    throttle.giveWay({ repo: other, by: `pull:7-${number}`, patienceMs });
+
+  it("holds the writes of other pull requests, until it ends or they have a command", async () => {
+    const throttle = paced(60);
+    expect(await giveWay(throttle, 2)).toBe(0);
+    await throttle.givePrecedence(green);
+    expect(await giveWay(throttle, 1)).toBe(0);
+    expect(await giveWay(throttle, 2)).toBeGreaterThanOrEqual(100);
+    await throttle.hurry("pull", other);
+    expect(await giveWay(throttle, 2)).toBe(0);
+    expect(await giveWay(throttle, 3)).toBeGreaterThanOrEqual(100);
+    await throttle.endPrecedence(green);
+    expect(await giveWay(throttle, 3)).toBe(0);
+  });
+
+  it("leaves no room for a larger burst after the writes that it held", async () => {
+    const throttle = paced(1);
+    await book(throttle, "result");
+    const freeAt = async () => Number(await redis.get("slipway:pace:1"));
+    const before = await freeAt();
+    await throttle.givePrecedence(green);
+    expect((await giveWay(throttle, 2)) + before).toBe(await freeAt());
+  });
+});
+
 describe("writes", () => {
   it("go in a burst, and are then spaced, for each installation", async () => {
     const waits = [];

@@ -97,6 +97,33 @@ describe("what things cost", () => {
     expect(await stage.gate(pr)).toContain("`unit` failed");
   });
 
+  test("an /lgtm for a head that came and went between the query and a long thread's reading is refused", async () => {
+    const repo = await stage.repository();
+    const { pr, copy } = await stage.open(repo);
+    for (let count = 0; count <= 100; count++) await pr.comment("builder[bot]", "Hm");
+    const [real, decoy] = [await pr.head(), await copy.commit("Look harmless", { "change.txt": "harmless\n" })];
+    await copy.branch("decoy");
+    await copy.push();
+    await stage.settled(pr);
+    await stage.client.nextSecond();
+
+    const stall = { kind: "stall", method: "GET", path: `/issues/${pr.number}/comments`, times: 1 };
+    await stage.control("POST", "faults", [stall, { kind: "webhook", effect: "drop", event: "pull_request" }]);
+    await repo.api.repos.createCommitStatus({ ...repo.ref, sha: real, context: "unit", state: "success" });
+    await until("the query has been answered", () => stage.playground.hub.stalledCalls() > 0);
+    const moveTo = (sha) => repo.api.git.updateRef({ ...repo.ref, ref: "heads/change", sha, force: true });
+    await moveTo(decoy);
+    const lgtm = await pr.comment("wanda", "/lgtm");
+    await stage.client.nextSecond();
+    await moveTo(real);
+    await stage.control("DELETE", "faults");
+    await stage.settled(pr);
+
+    expect(await pr.labels()).not.toContain("lgtm");
+    expect(await pr.reactions(lgtm)).not.toContain("+1");
+    expect(await stage.text(pr, "replies")).toContain("arrived after your comment");
+  });
+
   test("with GraphQL's quota spent, commands are answered through REST", async () => {
     const { pr } = await stage.open(await stage.repository({ org: "thrifty" }));
     const { data } = await stage.client.as("ada").request("GET /user/installations");
@@ -211,5 +238,13 @@ describe("with writes paced", () => {
       .filter(({ method, path }) => method !== "GET" && path.startsWith("/repos/"));
     expect(writes[0].path).toBe(`/repos/harbour/${repo.ref.repo}/check-runs`);
     expect(await other.check(GATE)).toBeDefined();
+  });
+
+  test("nobody waits any more for a reading that has failed", async () => {
+    const { pr } = await stage.open(await stage.repository({ config: { approval: { lgtm: 0 } } }));
+    await stage.control("POST", "faults", { kind: "error", status: 500, path: "/branches/main", times: 2 });
+    await pr.comment("otto", "/hold");
+    await until("the hold is shown", async () => (await pr.labels()).includes("do-not-merge/hold"));
+    expect(await stage.redis.keys("slipway:precedence:*")).toEqual([]);
   });
 });

@@ -39,11 +39,14 @@ export async function closeGate(
   await showCheck(io.api, state.pull, inTheLead(own, state.pull.number, report), linked);
 }
 
-export async function markGate({ ctx, keeper }: Target, { isClear, roles }: WriteOf<"mark-gate">): Promise<undefined> {
+export async function markGate(target: Target, { isClear, roles }: WriteOf<"mark-gate">): Promise<undefined> {
+  const { ctx, keeper } = target;
   const { head } = keeper.state.pull;
   const before = keeper.state.record.gate;
   if (roles || before?.mayBeGreen) await setGreenGate(ctx.lease, ctx.ref, roles);
   await keeper.save({ gate: { head, isClear, mayBeGreen: roles !== undefined } });
+  // The gate has closed, or stays green.
+  if (before?.mayBeGreen && !(await isOvertaken(target))) await ctx.throttle.endPrecedence(ctx.ref);
   if (before?.head !== head || before.isClear !== isClear || ctx.wasCutShort) await enqueueTwins(ctx, head);
 }
 
