@@ -6,6 +6,7 @@ import { OverviewStore } from "../../src/store/overviews.ts";
 import { PullStore } from "../../src/store/pulls.ts";
 import { openQueue, WorkQueues } from "../../src/store/queues.ts";
 import { RepoStore } from "../../src/store/repos.ts";
+import { ThrottleStore } from "../../src/store/throttle.ts";
 import { startRedis } from "../support/redis.ts";
 
 it("twenty requests go through at once, and then none until a second has been quiet", () => {
@@ -21,6 +22,7 @@ it("in a surge, webhooks share one timer, and a command still enqueues the pull 
   onTestFinished(() => Promise.all([workQueues.close(), queue.close()]).then(remove));
   const services = {
     redis: client,
+    throttle: new ThrottleStore(client, { writesPerMinute: 60, writesPerHour: 500 }),
     ...{ workQueues, pulls: new PullStore(client), repos: new RepoStore(client), overviews: new OverviewStore(client) },
     ...{
       log: createLog("silent"),
