@@ -10,7 +10,7 @@ const LONG = [
   "test/features/staging/{cluster,teardown}.test.ts",
   "test/playground/{cluster,command,github,github-awkward,sample-operator}.test.ts",
   "test/web/visitors.test.ts",
-  "test/stories/{cluster,job-pods,queue-pods,retests,unmodified}.test.ts",
+  "test/stories/{cluster,job-pods,queue,queue-pods,regenerate,retests,unmodified}.test.ts",
   "test/stories/{full-disk,throwaway-jobs,throwaway-pool,throwaway-staging}.test.ts",
   "test/stories/{failover,from-prow,history,init,job-profiles,lag,lifecycle,operators,outages,pages-agree,pushes,staging-truth}.test.ts",
 ];
