@@ -4,6 +4,7 @@ import { tmpdir } from "node:os";
 import { join } from "node:path";
 import { fileURLToPath } from "node:url";
 import { parseArgs } from "node:util";
+import { allFinished } from "../../src/lib/collections.ts";
 import { messageOf } from "../../src/lib/problem.ts";
 import { startLinkedCluster } from "../cluster/index.ts";
 import { runCommand } from "../command.ts";
@@ -55,6 +56,24 @@ async function validateCompose(source: string): Promise<void> {
   narrator.say("✓ It is valid, and takes the credentials that `slipway setup` writes.");
 }
 
+async function build(scratch: string): Promise<Image> {
+  narrator.chapter("The image is built");
+  return buildImage(await ensureDeployTools(), await snapshot(CHECKOUT, join(scratch, "context")), scratch);
+}
+
+/** Gives each installation's `slipway`. Compose goes first, to leave credentials that the package must not ship. */
+async function install(parts: string[], scratch: string, signal: AbortSignal): Promise<Record<string, string>> {
+  const source = await snapshot(CHECKOUT, join(scratch, "source"));
+  let installed: Record<string, string> = {};
+  if (parts.includes("compose")) await attempt("compose", signal, () => validateCompose(source));
+  if (parts.includes("package"))
+    await attempt("package", signal, async () => {
+      narrator.chapter("The package is installed");
+      installed = await installPackage(CHECKOUT, source, join(scratch, "npm"));
+    });
+  return installed;
+}
+
 async function tryChart(built: Image, layouts: Layout[], signal: AbortSignal): Promise<void> {
   narrator.chapter("The cluster is started");
   const linked = await startLinkedCluster();
@@ -84,25 +103,22 @@ await runCommand(async (signal) => {
   try {
     // All that fetches comes first, since the first playground confines this process to loopback.
     await ensureTools();
-    const source = await snapshot(CHECKOUT, join(scratch, "source"));
-    let built: Image | undefined;
     if (layouts.length > 0) {
       const cluster = await ensureClusterTools();
       if ("missing" in cluster) throw new Error(cluster.missing);
-      const tools = await ensureDeployTools();
-      narrator.chapter("The image is built");
-      built = await buildImage(tools, source, scratch);
+      await ensureDeployTools();
     }
-    if (parts.includes("compose")) await attempt("compose", signal, () => validateCompose(source));
-    if (parts.includes("package")) {
-      await attempt("package", signal, async () => {
-        narrator.chapter("The package is installed");
-        for (const [from, slipway] of Object.entries(await installPackage(CHECKOUT, source, join(scratch, "npm")))) {
-          narrator.chapter(`It is used as installed from: ${from}`);
-          await tryInstalled(slipway, narrator, signal);
-        }
-      });
-    }
+    // At once, since each takes a minute or two and mostly one core.
+    const [built, installed] = await allFinished([
+      layouts.length > 0 && build(scratch),
+      install(parts, scratch, signal),
+    ]);
+    await attempt("package", signal, async () => {
+      for (const [from, slipway] of Object.entries(installed)) {
+        narrator.chapter(`It is used as installed from: ${from}`);
+        await tryInstalled(slipway, narrator, signal);
+      }
+    });
     if (built) await tryChart(built, layouts, signal);
   } finally {
     await rm(scratch, { recursive: true, force: true });

@@ -18,11 +18,15 @@ declare module "vitest" {
 const CLUSTER_SUPPORT = fileURLToPath(new URL("cluster.ts", import.meta.url));
 
 export default async function setup(project: TestProject) {
+  const [, stop] = await Promise.all([ensureChromium(), setUpTheRest(project)]);
+  return stop;
+}
+
+async function setUpTheRest(project: TestProject) {
   const tools = await ensureTools();
   for (const reason of Object.values(tools.missing)) console.error(reason);
   project.provide("path", tools.path);
   await ensureRclone();
-  await ensureChromium();
   // Once, rather than by each worker at the same moment.
   builtFile("");
 
