@@ -43,8 +43,8 @@ const INHERITED = /^(PATH|(https?|all|no)_proxy|SSL_CERT_(FILE|DIR)|GIT_SSL_CA(I
 const CONFIG = {
   "core.hooksPath": "/dev/null",
   "core.fsmonitor": "false",
-  // Borrowing a mirror's objects is no reason to read its many refs.
-  "core.alternateRefsPrefixes": "refs/none/",
+  // Borrowing a mirror's objects is no reason to list its many refs, which git would do even for a prefix.
+  "core.alternateRefsCommand": "true",
   "gc.autoDetach": "false",
   "maintenance.auto": "false",
   "submodule.recurse": "false",
