@@ -124,6 +124,38 @@ describe("what things cost", () => {
     expect(await stage.text(pr, "replies")).toContain("arrived after your comment");
   });
 
+  test("nor does an approval for such a head count, when REST reads everything after a failed query", async () => {
+    const repo = await stage.repository();
+    const { pr, copy } = await stage.open(repo);
+    const [real, decoy] = [await pr.head(), await copy.commit("Look harmless", { "change.txt": "harmless\n" })];
+    await copy.branch("decoy");
+    await copy.push();
+    await stage.settled(pr);
+    await stage.client.nextSecond();
+
+    const from = (await stage.control("GET", "requests")).length;
+    await stage.control("POST", "faults", [
+      { kind: "error", status: 502, path: "/graphql", times: 1 },
+      { kind: "stall", method: "GET", path: `/pulls/${pr.number}/reviews`, times: 1 },
+      ...["pull_request", "pull_request_review"].map((event) => ({ kind: "webhook", effect: "drop", event })),
+    ]);
+    await repo.api.repos.createCommitStatus({ ...repo.ref, sha: real, context: "unit", state: "success" });
+    await until("only the reviews are still to be read", async () => {
+      const calls = (await stage.control("GET", "requests")).slice(from);
+      return stage.playground.hub.stalledCalls() > 0 && calls.some(({ path }) => path.endsWith(`/pulls/${pr.number}`));
+    });
+    const moveTo = (sha) => repo.api.git.updateRef({ ...repo.ref, ref: "heads/change", sha, force: true });
+    await moveTo(decoy);
+    await pr.review("wanda", "APPROVE");
+    await stage.client.nextSecond();
+    await moveTo(real);
+    await stage.control("DELETE", "faults");
+    await stage.settled(pr);
+
+    expect(await pr.labels()).not.toContain("lgtm");
+    expect((await pr.check(GATE)).conclusion).not.toBe("success");
+  });
+
   test("with GraphQL's quota spent, commands are answered through REST", async () => {
     const { pr } = await stage.open(await stage.repository({ org: "thrifty" }));
     const { data } = await stage.client.as("ada").request("GET /user/installations");

@@ -56,14 +56,13 @@ async function readMissedEvents(
     ...unrecordedApprovals(record, thread.reviews).filter(({ id }) => !keys.has(keyOf({ kind: "review", id }))),
   ];
   const earliest = Math.min(...[...consents(heard), ...found].map(({ at }) => at));
-  // The thread may have been read after the pull request, whose dates then show no push between the two.
-  const mayBeNewer = found.some(({ at }) => at >= pull.updatedAt);
   const wasPushedSince = (pull.headRepo?.pushedAt ?? pull.readAt) >= earliest;
   const { lgtms, approvals, merge } = commandStateOf(record.ledger);
   const changedSilently = !hasEvents && pull.updatedAt > (record.heads.latest?.at ?? 0);
   const consentStands = lgtms.length + approvals.length > 0 || merge !== undefined;
   const hasUnknownPast = !record.heads.latest && pull.createdAt < record.since;
-  const mayPrecedeChange = wasPushedSince || pull.updatedAt > earliest || mayBeNewer;
+  // What was found in the thread may be newer than the pull request, whose dates then show no push between the two.
+  const mayPrecedeChange = found.length > 0 || wasPushedSince || pull.updatedAt > earliest;
   const [timeline, lastPush] = await Promise.all([
     isConfirming || hasUnknownPast || mayPrecedeChange || (changedSilently && consentStands)
       ? (queried ?? readTimeline(api, pull))
