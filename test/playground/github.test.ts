@@ -134,7 +134,7 @@ describe("pull requests", () => {
 
 describe("conversation", () => {
   test("comments have limits, owners, reactions and pages", async () => {
-    const { owner, token, bo, bot, open } = await project();
+    const { owner, token, mint, bo, bot, open } = await project();
     await open("feature");
     const { id } = await bo("POST /issues/1/comments", { body: "/lgtm" });
     expect((await heard("issue_comment"))[0].payload.issue.pull_request).toBeDefined();
@@ -150,6 +150,8 @@ describe("conversation", () => {
     expect(await paginate(`GET ${base}/1/comments`, { per_page: 1 })).toHaveLength(2);
     const headers = { "if-none-match": (await request(`GET ${base}/1/comments`)).headers.etag };
     expect(await refusal(request(`GET ${base}/1/comments`, { headers }))).toMatch(/^304/);
+    // An ETag dies with its token.
+    expect((await as(await mint()).request(`GET ${base}/1/comments`, { headers })).status).toBe(200);
     await bot(`PATCH /issues/comments/${mine.id}`, { body: "Hello again" });
     await bot(`DELETE /issues/comments/${mine.id}`);
     expect(await names()).toEqual(["issue_comment.created", "issue_comment.edited", "issue_comment.deleted"]);
